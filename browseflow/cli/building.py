@@ -1,0 +1,5 @@
+"""Commands that make a dataset."""
+
+import typer
+
+app = typer.Typer()

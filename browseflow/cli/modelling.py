@@ -1,0 +1,5 @@
+"""Commands that fit and run a simulator."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that score simulators."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that check, inspect and share a dataset."""
+
+import typer
+
+app = typer.Typer()
