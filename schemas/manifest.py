@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
@@ -12,6 +12,14 @@ from browseflow.schemas.outcomes import OutcomeSpace
 from browseflow.schemas.record import FORMAT_VERSION, MAX_EVENTS, MAX_FEED
 
 MANIFEST_NAME = "manifest.json"
+CARD_NAME = "README.md"
+TABLES = ("sessions", "slots", "items")
+
+# No name of this form can lead out of the dataset's folder.
+DataFile = Annotated[
+    str,
+    Field(pattern=r"^((sessions|slots)/(train|validation|test)-|items/)[A-Za-z0-9_-]+\.parquet$"),
+]
 
 Distance = Literal["slots", "positions"]
 
@@ -53,7 +61,7 @@ class Manifest(BaseModel):
 
     accounting: Accounting
     inputs: dict[str, str] = {}  # raw file name -> checksum
-    files: dict[str, str]  # path inside the dataset -> checksum
+    files: dict[DataFile, str]  # path inside the dataset -> checksum
     content_hash: str
 
     @property
@@ -91,6 +99,6 @@ def read_versioned(model: type[ModelT], path: Path, newest: int) -> ModelT:
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path} is not a browseflow file ({field}: {first['msg']}).") from error
+        raise InputError(f"{path} is not a browseflow file ({field!r}: {first['msg']}).") from error
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {error}") from error

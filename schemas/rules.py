@@ -63,6 +63,7 @@ def outcome_violations(
 
 def check_sessions(table: pa.Table, space: OutcomeSpace, item_count: int) -> list[Violation]:
     """Every rule that these rows break. Wrong columns or nulls hide the remaining rules."""
+    from pandera.config import ValidationDepth, config_context
     from pandera.errors import SchemaErrors
 
     if wrong := wrong_columns(table.schema, expected_sessions(table.schema)):
@@ -71,7 +72,9 @@ def check_sessions(table: pa.Table, space: OutcomeSpace, item_count: int) -> lis
     if len(ids := table["session_id"].filter(_has_nulls(table))):
         return [Violation.of("no_nulls", "only timestamp and profile may hold nulls", ids)]
     try:
-        pandera_schema(space, item_count).validate(table, lazy=True)
+        # pandera's environment variables must not switch these rules off.
+        with config_context(True, ValidationDepth.SCHEMA_AND_DATA):
+            pandera_schema(space, item_count).validate(table, lazy=True)
     except SchemaErrors as errors:
         rules = _rules(space, item_count)
         failed = ((error.check.name, *rules[error.check.name]) for error in errors.schema_errors)

@@ -14,13 +14,12 @@ from browseflow.schemas.slots import slots_table
 
 PROFILE = pa.struct([("group", pa.string())])
 RECORD = {
-    "user_id": "u",
     "timestamp": 1_700_000_000_000,
     "page": 0,
     "profile": {"group": "a"},
-    "history_items": [4],
-    "history_depths": [3],
-    "history_clicks": [1],
+    "history_items": [],
+    "history_depths": [],
+    "history_clicks": [],
     "feed": [0, 1, 2, 3, 4],
     "depth": 4,
     "continues": False,
@@ -31,8 +30,11 @@ RECORD = {
 
 
 def sessions(*changes, prefix="s"):
-    """A valid record for each dict, with that dict's changes."""
-    rows = [RECORD | {"session_id": f"{prefix}{i}"} | change for i, change in enumerate(changes)]
+    """For each dict, a new user's valid record with that dict's changes."""
+    rows = [
+        RECORD | {"session_id": f"{prefix}{i}", "user_id": f"user-{prefix}{i}"} | change
+        for i, change in enumerate(changes)
+    ]
     return pa.Table.from_pylist(rows, sessions_schema(PROFILE))
 
 
@@ -66,10 +68,12 @@ def write_dataset(folder, splits=None, items=None, slots=None, **fields):
         "click_order": "logged",
         "split_by": "time",
         "records": {split: table.num_rows for split, table in splits.items()},
-        "users": len(pa.concat_tables(splits.values())["user_id"].unique()),
+        "users": len({user for table in splits.values() for user in table["user_id"].to_pylist()}),
         "accounting": Accounting(rows_read=22, rows_kept=20, left_out={"no user": 2}),
         "files": {name: file_checksum(folder / name) for name in tables},
         "content_hash": content_hash(digests),
     }
-    Manifest(**defaults | fields).write(folder)
+    manifest = Manifest(**defaults | fields)
+    manifest.write(folder)
+    (folder / "README.md").write_text(manifest.content_hash)
     return Dataset.open(folder)
