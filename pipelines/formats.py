@@ -38,10 +38,6 @@ class Part:
     def place(self, row: int) -> str:
         return f"row {row + 1:,}"
 
-    def pieces(self, size: int) -> Sequence["Part"]:
-        """Parts of about `size` bytes that can be read side by side."""
-        return [self]
-
 
 @dataclass(frozen=True)
 class Frame(Part):
@@ -61,6 +57,10 @@ class File(Part):
         """Roughly the bytes that its rows would take as CSV."""
         return self.path.stat().st_size * (6 if _compression(self.path) else 1)
 
+    def pieces(self, size: int) -> Sequence["File"]:
+        """Parts of about `size` bytes that can be read side by side."""
+        return [self]
+
 
 @dataclass(frozen=True)
 class ParquetFile(File):
@@ -79,7 +79,7 @@ class ParquetFile(File):
     def place(self, row: int) -> str:
         return super().place(row + self._rows(range(self.groups.start)))
 
-    def pieces(self, size: int) -> Sequence[Part]:
+    def pieces(self, size: int) -> Sequence[File]:
         step = max(1, len(self.groups) * size // max(self.size, 1))
         starts = range(0, len(self.groups), step)
         return [replace(self, groups=self.groups[start : start + step]) for start in starts]
@@ -161,7 +161,7 @@ class CsvFile(File):
     def place(self, row: int) -> str:
         return f"line {(self._lines_before() or self.header_line) + row + 1}"
 
-    def pieces(self, size: int) -> Sequence[Part]:
+    def pieces(self, size: int) -> Sequence[File]:
         if self.size < 2 * size or _compression(self.path):
             return [self]
         cuts = [0]

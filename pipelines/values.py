@@ -15,6 +15,7 @@ NO_TEXT = pa.array(["", "NULL", "null", "\\N"])
 NO_NUMBER = pa.array(["na", "n/a", "nan", "nat", "none"])
 FLAG_WORDS = pa.array(["false", "true", "f", "t", "no", "yes"])
 EXACT_FLOATS = 2**53
+YEAR_2100 = 4_102_444_800_000
 
 
 class BadValueError(Exception):
@@ -65,6 +66,11 @@ def integer(cells: pa.Array) -> pa.Array:
     return _cast(_numeric(cells, remedy), pa.int64(), remedy)
 
 
+def code(cells: pa.Array) -> pa.Array:
+    """A category that is a whole number, so that `720.0` is `720`."""
+    return integer(cells).cast(pa.string())
+
+
 def flag(cells: pa.Array) -> pa.Array:
     """0/1 or true/false. An empty cell is false."""
     remedy = "is not 0/1 or true/false"
@@ -101,6 +107,12 @@ def time(cells: pa.Array) -> pa.Array:
     if millis.dtype.kind == "f":
         millis = np.floor(np.clip(millis, -1e17, 1e17) + 1e-3).astype(np.int64)
     return pa.array(millis, mask=moments.is_null().to_numpy(zero_copy_only=False))
+
+
+def plausible(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Unix milliseconds, with those outside 1970 to 2099 taken as corrupt and made null."""
+    corrupt = pc.or_(pc.less(times, 0), pc.greater_equal(times, YEAR_2100))
+    return pc.if_else(corrupt, None, times) if pc.any(corrupt).as_py() else times
 
 
 def moment(cells: pa.Array) -> pa.Array:
