@@ -1,7 +1,7 @@
 """What users did with their feeds, and which outcomes a given log can hold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -70,3 +70,14 @@ class OutcomeSpace:
     positions_vary: bool = True  # otherwise a position is the running maximum of the ranks
     order_varies: bool = True  # otherwise clicks come in feed order
     tail_is_real: bool = True  # otherwise stopping must not depend on items further down
+
+    def observe(self, outcomes: Outcomes) -> Outcomes:
+        """Fully known outcomes, with the order and positions that this log would have kept."""
+        if not self.order_varies:
+            order = np.lexsort((outcomes.ranks.values, outcomes.ranks.rows))
+            lists = (outcomes.ranks, outcomes.positions, outcomes.events)
+            in_order = (Ragged(part.values[order], part.offsets) for part in lists)
+            outcomes = Outcomes(outcomes.depth, outcomes.continues, *in_order)
+        if not self.positions_vary:
+            outcomes = replace(outcomes, positions=outcomes.ranks.running_max())
+        return outcomes

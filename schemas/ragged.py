@@ -50,7 +50,13 @@ class Ragged:
 
     def take(self, rows: np.ndarray) -> Self:
         starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
+        return self._slices(starts, self.offsets[rows + 1] - starts)
+
+    def head(self, lengths: np.ndarray) -> Self:
+        """The first `lengths[i]` values of row i."""
+        return self._slices(self.offsets[:-1], np.minimum(lengths, self.lengths))
+
+    def _slices(self, starts: np.ndarray, lengths: np.ndarray) -> Self:
         shift = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
         return self.from_lengths(self.values[np.arange(len(shift)) + shift], lengths)
 
@@ -58,6 +64,9 @@ class Ragged:
         """The same rows, with only the values where `mask` [total] holds."""
         kept_before = np.concatenate([[0], np.cumsum(mask)])
         return type(self)(self.values[mask], kept_before[self.offsets])
+
+    def sums(self) -> np.ndarray:
+        return np.bincount(self.rows, self.values, len(self))
 
     def running_max(self) -> Self:
         """Within each row, the largest non-negative value so far."""
