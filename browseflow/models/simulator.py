@@ -1,7 +1,8 @@
 """The contract between a simulator and the code that trains, samples and scores it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
@@ -52,6 +53,7 @@ class Fitting:
     device: str = "cpu"
     max_epochs: int | None = None
     max_minutes: float | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)  # over the model's defaults
     checkpoints: Path | None = None  # a folder for whatever lets an interrupted fit resume
 
 
@@ -72,6 +74,14 @@ class Simulator(ABC):
     def probabilities(self, contexts: Contexts) -> Probabilities | None:
         """None for a simulator that can only sample."""
         return None
+
+    def unfamiliar(self, contexts: Contexts) -> dict[str, np.ndarray]:
+        """For each way of lying outside the training data, a mask over `contexts.feeds.values`."""
+        return {}
+
+    def remarks(self) -> list[str]:
+        """What a reader of the scores should know about the samples drawn so far."""
+        return []
 
     def save(self, folder: Path) -> None:
         """Write what `load` needs. Without this pair a simulator is fitted anew for each use."""
