@@ -47,7 +47,7 @@ def scatter(job: Job, kind: str, shard: int, buckets: int) -> Iterator[BucketWri
 
 def gather(job: Job, kind: str, bucket: int, buckets: int) -> pa.Table | None:
     """A bucket's rows in the order in which they were written, or None if it has none."""
-    batches = []
+    batches: list[pa.RecordBatch] = []
     for path in sorted((job.folder / kind).glob("*")):
         if path.stat().st_size:
             with pa.OSFile(str(path)) as file:

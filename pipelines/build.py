@@ -20,7 +20,7 @@ from browseflow.pipelines.plan import Plan, make_plan
 from browseflow.pipelines.reading import TableSource
 from browseflow.pipelines.runner import Runner
 from browseflow.pipelines.sources.registry import default_out, open_log
-from browseflow.pipelines.summary import checksums, describe, left_out
+from browseflow.pipelines.summary import checksums, describe, left_out, world_behind
 from browseflow.pipelines.trace import join_trace
 from browseflow.pipelines.visits import cut_visits
 from browseflow.pipelines.workspace import (
@@ -64,7 +64,7 @@ def build(
     """Build `source`'s log at `raw` into the folder `out`, as `bf-data build` does.
 
     For `custom`, each of `raw`, `trace`, `items` and `users` may be a data frame. `columns` maps
-    roles to the log's names. `world` holds the settings behind a synthetic log.
+    roles to the log's names. `world` marks a data frame as synthetic; files say so themselves.
     """
     options = Options(
         *(gap, feed_size, split_by, events, tab, columns or {}, rows),
@@ -78,6 +78,7 @@ def build(
     target = default_out(source) if out is None else Path(out).expanduser()
     check_target(target)
     log = open_log(source, raw, options)
+    world = world or world_behind([*log.inputs, *(file.path for file in input_files(log)["log"])])
 
     with workspace(target) as folder:
         log = on_disk(log, folder)

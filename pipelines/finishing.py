@@ -76,7 +76,7 @@ class _Bucket:
             yield pa.table(columns, sessions_schema(None if profile is None else profile.type))
 
     def _profile(self, visits: pa.Table, start: np.ndarray) -> pa.ChunkedArray | None:
-        attributes = {}
+        attributes: dict[str, pa.ChunkedArray] = {}
         if self.job.log.profile.inline:
             attributes |= fields(self.rows["profile"].take(start))
         if self.job.log.profile.joined:

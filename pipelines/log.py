@@ -21,6 +21,7 @@ ROLES: dict[str, Kind] = {
     "seen": values.flag,
     "reach": values.number,  # the furthest position in view at the row's click
 }
+SYNTHETIC_MARKER = "synthetic.txt"  # in a generated log's folder: its world's settings, as JSON
 TRACE_COLUMNS = ("session_id", "timestamp", "event", "position")
 
 

@@ -6,13 +6,14 @@ from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from browseflow.pipelines.job import LEFT_OUT, Job, Tally
-from browseflow.pipelines.log import Log
+from browseflow.pipelines.log import SYNTHETIC_MARKER, Log
 from browseflow.pipelines.options import Options
 from browseflow.pipelines.plan import Plan
 from browseflow.schemas.checksums import content_hash, file_checksum
+from browseflow.schemas.errors import InputError
 from browseflow.schemas.manifest import Accounting, Manifest
 from browseflow.schemas.record import SPLITS
 
@@ -23,10 +24,22 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 def checksums(paths: list[Path], root: Path | None = None) -> dict[str, str]:
     """By name under `root`, or under the folder that the files share: never a local path."""
     paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
-    root = root or Path(os.path.commonpath([path.parent for path in paths] or ["."]))
+    root = root or Path(os.path.commonpath([path.parent for path in paths] or [Path()]))
     with ThreadPoolExecutor(4) as pool:
         sums = pool.map(file_checksum, paths)
         return dict(zip((path.relative_to(root).as_posix() for path in paths), sums, strict=True))
+
+
+def world_behind(files: list[Path]) -> dict[str, JsonValue] | None:
+    """The settings that a generated log keeps beside its files, or one folder above them."""
+    folders = dict.fromkeys(folder for file in files for folder in file.absolute().parents[:2])
+    for marker in (folder / SYNTHETIC_MARKER for folder in folders):
+        if marker.is_file():
+            try:
+                return TypeAdapter(dict[str, JsonValue]).validate_json(marker.read_bytes())
+            except ValidationError:
+                raise InputError(f"{marker} marks a log as synthetic, but is damaged.") from None
+    return None
 
 
 def describe(

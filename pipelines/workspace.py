@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from browseflow.dataset_cards.card import CARD_FILES
 from browseflow.pipelines.atomic import beside, locked, swap_in
 from browseflow.pipelines.buckets import MAX_BUCKETS
 from browseflow.pipelines.formats import File, Frame, open_file
@@ -20,7 +21,6 @@ from browseflow.pipelines.reading import Table
 from browseflow.schemas.errors import InputError, RuleError
 from browseflow.schemas.manifest import MANIFEST_NAME, Manifest
 
-CARD_FILES = ("README.md",)
 SHARD_BYTES = 32 << 20  # of CSV
 MEMORY_PER_SHARD_BYTE = 10
 BASE_MEMORY = 400 * 10**6  # the libraries

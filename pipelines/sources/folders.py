@@ -1,6 +1,7 @@
 """Finding a public log's files, however deep its archive was unpacked."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from browseflow.pipelines.log import Attributes
@@ -36,7 +37,7 @@ def find(raw: Path, pattern: str) -> list[Path]:
 
 
 def side_table(
-    raw: Path, name: str, key: str, kinds: dict[str, Kind], notes: list[str]
+    raw: Path, name: str, key: str, kinds: Mapping[str, Kind], notes: list[str]
 ) -> Attributes:
     """Known attributes from the table `name`. Its absence goes into `notes`."""
     if not (files := find(raw, name)):
