@@ -1,28 +1,115 @@
-"""A dataset's README.md."""
+"""A dataset's card: README.md, its plots and its Croissant metadata."""
 
+import json
+import re
+import shlex
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import yaml
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from pydantic import JsonValue
 
-from browseflow.schemas.manifest import Manifest
+from browseflow.audit import audit
+from browseflow.dataset_cards.croissant import croissant
+from browseflow.dataset_cards.sources import CREDITS, PROJECT_PAPER, credit
+from browseflow.dataset_cards.statistics import describe
+from browseflow.schemas.dataset import Dataset
+from browseflow.schemas.manifest import CARD_NAME, TABLES, Manifest
 from browseflow.schemas.record import SPLITS
+from browseflow.schemas.text import printable
+
+PLOTS_NAME, CROISSANT_NAME = "plots.svg", "croissant.json"
+CARD_FILES = (CARD_NAME, PLOTS_NAME, CROISSANT_NAME)
+AUDIT_ITEMS = 40_000  # a tenth of what `bf-data audit` reads, as every build pays for it
+
+# Markup characters, an underscore that is not inside a word, and what would make a bare link.
+MARKUP = re.compile(r"""[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.""")
+
+
+def as_text(value: object) -> object:
+    """Escape what Markdown or HTML would act on, links included. `Markup` is already safe."""
+    if isinstance(value, Markup):
+        return value
+    return Markup(MARKUP.sub(lambda found: f"&#{ord(found[0])};", printable(value)))
+
+
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    finalize=as_text,
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+TEMPLATES.filters["thousands"] = "{:,}".format
 
 
 def write_card(folder: Path, manifest: Manifest) -> None:
-    splits = [split for split in SPLITS if manifest.records.get(split)]
+    """Write the card of the Parquet files that are already in `folder`."""
+    dataset = Dataset(folder, manifest, folder.name, verify=False)
+    schemas = {
+        table: pq.read_schema(dataset.path(dataset.file_names(table)[0])) for table in TABLES
+    }
+    statistics = describe(dataset)
+    sessions = schemas["sessions"]
+    source = manifest.source if manifest.source in CREDITS else "custom"
+    card = TEMPLATES.get_template(f"{source}.md.jinja").render(
+        manifest=manifest,
+        credit=credit(manifest),
+        paper=PROJECT_PAPER,
+        statistics=statistics,
+        profile=sessions.field("profile").type.names if "profile" in sessions.names else [],
+        attributes=schemas["items"].names[2:],
+        audit=audit(dataset, AUDIT_ITEMS) if manifest.tail == "filled" else None,
+        # One line in an indented code block, where nothing is markup.
+        command=Markup(printable(rebuild_command(manifest))),
+    )
+    contents = {
+        CARD_NAME: f"---\n{yaml.safe_dump(_metadata(manifest), sort_keys=False)}---\n{card}",
+        PLOTS_NAME: TEMPLATES.get_template("plots.svg.jinja").render(
+            curves=statistics.curves, synthetic=manifest.synthetic
+        ),
+        CROISSANT_NAME: json.dumps(croissant(manifest, schemas), indent=2) + "\n",
+    }
+    for name, text in contents.items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def rebuild_command(manifest: Manifest) -> str:
+    words = ["bf-data", "build", manifest.source]
+    origin: dict[str, JsonValue] = {"raw": "RAW"}
+    if world := manifest.world:
+        origin = {"synthetic": world.get("visits", "N"), "seed": world.get("seed", 0)}
+    for name, value in (origin | manifest.options).items():
+        for each in value if isinstance(value, list) else [value]:
+            words += [f"--{name.replace('_', '-')}", str(each)]
+    return shlex.join(words)
+
+
+def _metadata(manifest: Manifest) -> dict[str, object]:
+    splits = list(filter(manifest.records.get, SPLITS))
     files = {
         "sessions": {split: f"sessions/{split}-*.parquet" for split in splits},
         "slots": {split: f"slots/{split}-*.parquet" for split in splits},
         "items": {"train": "items/*.parquet"},
     }
-    configs = [
-        {
-            "config_name": name,
-            "default": name == "sessions",
-            "description": f"content_hash {manifest.content_hash}",
-            "data_files": [{"split": split, "path": path} for split, path in paths.items()],
-        }
-        for name, paths in files.items()
-    ]
-    header = yaml.safe_dump({"configs": configs}, sort_keys=False)
-    (folder / "README.md").write_text(f"---\n{header}---\n", encoding="utf-8")
+    about = credit(manifest)
+    return {
+        "pretty_name": about.title,
+        "license": about.licence,
+        "tags": ["browseflow", "user-simulation", "recommendation"]
+        + ["synthetic"] * manifest.synthetic,
+        "configs": [
+            {
+                "config_name": name,
+                "default": name == "sessions",
+                # `datasets` keys its cache on this, and would otherwise serve an old build's rows.
+                "description": f"content_hash {manifest.content_hash}",
+                "data_files": [{"split": split, "path": path} for split, path in paths.items()],
+            }
+            for name, paths in files.items()
+        ],
+    }

@@ -57,6 +57,14 @@ class Dataset:
             f"content_hash {manifest.content_hash})"
         )
 
+    @property
+    def identity(self) -> dict[str, object]:
+        """What a report about this dataset starts with."""
+        fields = {"browseflow_version", "source", "layout", "synthetic", "content_hash"}
+        return {"dataset": self.name} | self.manifest.model_dump(
+            include=fields | {"records", "users"}
+        )
+
     def path(self, file: str) -> Path:
         """A file of the dataset, once it is known to be there and to match its checksum."""
         path = self.folder / file

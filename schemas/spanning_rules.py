@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from browseflow.schemas.checksums import content_hash
 from browseflow.schemas.dataset import Dataset
-from browseflow.schemas.record import HISTORY_RECORDS, SPLITS
+from browseflow.schemas.record import SPLITS
 from browseflow.schemas.rules import Violation
 from browseflow.schemas.shard_checks import Findings, hash_column
 
@@ -57,8 +57,8 @@ def _user_violations(dataset: Dataset, shards: list[Findings]) -> Iterator[Viola
         yield Violation("users", "the manifest counts the users", examples=[f"{len(starts)} found"])
 
     earlier = np.arange(len(users)) - np.repeat(starts, np.diff(starts, append=len(users)))
-    if len(hashes := users[history != earlier.clip(max=HISTORY_RECORDS)]):
-        statement = "a user's first record has no history, and each later one an entry more"
+    if len(hashes := users[history > earlier]):
+        statement = "a record's history is no longer than its user's earlier records"
         ids = _find(dataset, "user_id", hashes).field("values")
         yield Violation.of("history_is_earlier", statement, ids)
 

@@ -29,11 +29,8 @@ class Validation:
         return not self.violations
 
     def to_json(self) -> str:
-        described = {"source", "layout", "synthetic", "content_hash", "records", "users"}
-        report = {
+        report = self.dataset.identity | {
             "valid": self.valid,
-            "dataset": self.dataset.name,
-            **self.dataset.manifest.model_dump(include=described),
             "violations": [asdict(violation) for violation in self.violations],
         }
         return json.dumps(report, indent=2)

@@ -1,5 +1,7 @@
 """Commands that check, inspect and share a dataset."""
 
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -21,3 +23,68 @@ def validate(dataset: DatasetName, as_json: AsJson = False) -> None:
     result.raise_if_invalid()
     if not as_json:
         print(f"Valid: {result.dataset}")
+
+
+@app.command()
+def show(
+    dataset: DatasetName,
+    sessions: Annotated[int, typer.Option(min=0, help="How many sessions to draw.")] = 4,
+    split: Annotated[str | None, typer.Option(help="The split to draw them from.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Print a dataset's statistics, and a few sessions drawn as feeds."""
+    from browseflow import show
+
+    if as_json:
+        print(show.to_json(dataset, sessions, split, seed))
+    else:
+        show.show(dataset, sessions, split, seed)
+
+
+@app.command()
+def audit(dataset: DatasetName, as_json: AsJson = False) -> None:
+    """Measure whether the context gives the depth away. Exits 1 if it finds a leak."""
+    from browseflow import audit, show
+
+    result = audit.audit(dataset)
+    if as_json:
+        print(result.to_json())
+    else:
+        print(result.dataset)
+        if result.figures:
+            show.print_cells(result.cells())
+        print(result.verdict)
+    raise typer.Exit(1 if result.leaks else 0)
+
+
+@app.command()
+def download(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="kuairand or adserp.")],
+    out: Annotated[Path | None, typer.Option(help="Default: raw/SOURCE.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="KuaiRand's: 1k (the default), pure or 27k.")
+    ] = None,
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="Another folder with the same archives.")
+    ] = None,
+) -> None:
+    """Fetch, verify and unpack a public raw log."""
+    from browseflow.pipelines import download
+
+    folder = download.download(source, out, version=version, mirror=mirror)
+    raw = ["--raw", str(folder)] if out else []
+    print(f"Unpacked into {folder}. Next: {shlex.join(['bf-data', 'build', source, *raw])}")
+
+
+@app.command()
+def publish(
+    dataset: DatasetName,
+    repo: Annotated[str, typer.Option(metavar="OWNER/NAME", help="The Hub dataset to write.")],
+    public: Annotated[bool, typer.Option("--public", help="Let anyone read it.")] = False,
+) -> None:
+    """Validate a dataset, then upload it to the Hugging Face Hub in one commit."""
+    from browseflow import publishing
+
+    address = publishing.publish(dataset, repo, public=public)
+    print(f"Published {repo} ({'public' if public else 'private'}): {address}")

@@ -31,7 +31,7 @@ PLANTED = [
     ("depth_in_feed", train({}, {"depth": 6})),
     ("session_id_unique", two_splits(sessions({}))),
     ("history_is_earlier", train(ONE_EARLIER)),
-    ("history_is_earlier", train({"user_id": "ann"}, {"user_id": "ann"})),
+    ("history_is_earlier", train(*[{"user_id": "ann", **ONE_EARLIER}] * 2)),
     ("pages_follow", train({"depth": 5, "continues": True})),
     ("pages_follow", train({"page": 1})),
     ("feed_size", {"feed_size": 4}),
