@@ -8,6 +8,7 @@ from typing import Any
 
 from browseflow.bench_store import TRUTH, Scoring, scores_of
 from browseflow.evaluation import evaluate_samples
+from browseflow.logged import scope_of
 from browseflow.metrics.results import Evaluation, estimates_json
 from browseflow.metrics.samples import check_sample_count
 from browseflow.metrics.standings import gap_closed, standings
@@ -81,10 +82,10 @@ def bench(
     """
     dataset, out, samples = Dataset.open(dataset), Path(out), samples or {}
     names = [*(models or ["browseflow", *BASELINES]), *ABLATIONS * ablations, "resample"]
-    _check_call(dataset, names, samples, seeds, split, k, device)
+    scoring = Scoring(split, k, scope_of(dataset, split).by(distance).distance, records)
+    _check_call(dataset, names, samples, seeds, scoring, device)
     if dataset.manifest.world is not None:
         names.append(TRUTH)
-    scoring = Scoring(split, k, distance or dataset.manifest.distance, records)
     from_files = {
         name: evaluate_samples(dataset, source, split, distance=distance, records=records)
         for name, source in samples.items()
@@ -102,11 +103,15 @@ def bench(
             if name == "resample" or isinstance(error, DamagedFileError):
                 raise  # the fault is then the data's, not the model's
             skipped[name] = str(error)
-    result = Benchmark(from_files | rows, skipped)
+    result = Benchmark(dict(sorted((rows | from_files).items(), key=_best_first)), skipped)
     write_whole(out / "results.json", json.dumps(result.to_json(), indent=2).encode() + b"\n")
     write_whole(out / "results.md", markdown(result.models, skipped).encode())
     write_report(result.models, out / "report.html", skipped)
     return result
+
+
+def _best_first(row: tuple[str, Evaluation]) -> tuple[bool, float | None]:
+    return row[1].is_truth, row[1].metrics["energy_score"].value
 
 
 def _check_call(
@@ -114,25 +119,24 @@ def _check_call(
     names: list[str],
     samples: Mapping[str, TableSource],
     seeds: int,
-    split: str,
-    k: int,
+    scoring: Scoring,
     device: str,
 ) -> None:
     """Fail now on what would otherwise fail after hours, or pass for one model's refusal."""
-    check_sample_count(k)
-    if seeds < 1:
-        raise InputError(f"A benchmark needs 1 or more seeds, not {seeds}.")
+    check_sample_count(scoring.k)
+    if seeds < 1 or (scoring.records is not None and scoring.records < 1):
+        raise InputError("The numbers of seeds and of records must be 1 or more.")
     for name in names:
         if name not in MODELS:
             simulator_class(name)
     if taken := sorted(samples.keys() & {*names, TRUTH}):
         raise InputError(f"{taken[0]!r} names a model. Give the samples another name.")
-    for needed in ("train", split):
+    for needed in ("train", scoring.split):
         next(dataset.batches(needed, 1, ["session_id"]))
     if device != "cpu":
-        from browseflow.models.neural import _usable
+        from browseflow.models.neural import usable_device
 
-        _usable(device)
+        usable_device(device)
 
 
 def _claim(out: Path) -> None:

@@ -8,6 +8,7 @@ import time
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from pydantic import TypeAdapter
@@ -61,7 +62,7 @@ def scores_of(
 def _compute(
     model: str, dataset: Dataset, fitting: Fitting, scoring: Scoring, folder: Path
 ) -> Evaluation:
-    settings = asdict(scoring) | {"dataset": dataset, "seed": fitting.seed}
+    settings: dict[str, Any] = asdict(scoring) | {"dataset": dataset, "seed": fitting.seed}
     if model == TRUTH:
         return evaluate(TrueDistribution.of(dataset), **settings)
     if model in MODELS:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -75,7 +75,7 @@ def evaluate(
     scores = _score(
         batches(),
         dataset.sessions(split, ["session_id", "user_id"]),
-        _with_distance(scope_of(dataset, split), distance),
+        scope_of(dataset, split).by(distance),
         space.events,
         models_events=simulator.generates_events,
         continues=True,
@@ -89,6 +89,7 @@ def evaluate(
         training_seeds=[run.record.seed] if run else [],
         sampling_seconds=sum(seconds),
         training_seconds=run.record.training_seconds if run else None,
+        remarks=simulator.remarks(),
         **scores,
     )
 
@@ -104,7 +105,7 @@ def evaluate_samples(
 ) -> Evaluation:
     """Score a samples file or frame against a dataset, or a plain table of logged sessions."""
     logged = _open_logged(dataset, split)
-    scope = _with_distance(logged.scope, distance)
+    scope = logged.scope.by(distance)
     chosen = choose(logged.table["session_id"], records)
     with TemporaryFile() as spill:
         file = SamplesFile(samples, logged, chosen, spill)
@@ -140,14 +141,12 @@ def _open_logged(dataset: Dataset | TableSource, split: str) -> Logged:
     return logged_table(dataset)
 
 
-def _with_distance(scope: Scope, distance: Distance | None) -> Scope:
-    if distance not in (None, *get_args(Distance)):
-        raise InputError(f"The distance is 'slots' or 'positions', not {distance!r}.")
-    return replace(scope, distance=distance or scope.distance)
-
-
 def _check_sessions(samples: Samples, space: OutcomeSpace, session_ids: pa.ChunkedArray) -> None:
-    broken = outcome_violations(samples.simulated, samples.feed_lengths[samples.record], space)
+    drawn = samples.simulated
+    numbers = drawn.depth, drawn.ranks.values, drawn.positions.values, drawn.events.values
+    if not all(np.can_cast(array.dtype, np.int64) for array in numbers):
+        raise RuleError("The simulator's depths, ranks, positions and events must be integers.")
+    broken = outcome_violations(drawn, samples.feed_lengths[samples.record], space)
     for rule, bad in broken.items():
         session = session_ids[samples.record[bad.argmax()]].as_py()
         raise RuleError(

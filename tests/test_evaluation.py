@@ -93,15 +93,21 @@ def test_a_model_without_events_is_said_to_be_so(dataset):
     assert able.metrics["depth_log_loss"].value == pytest.approx(np.log(6))
     unable = evaluate(fitted(dataset, probabilities=coin_flips, generates_events=False), dataset)
     assert {estimate.value for estimate in unable.events["cart"].values()} == {None}
-    assert "does not model events" in unable.notes[0]
+    assert "Does not model events" in unable.notes[0]
 
 
 def test_a_faulty_simulator_is_refused(dataset):
-    def too_deep(self, contexts, k, rng):
-        return replace(Resample.sample(self, contexts, k, rng), depth=np.full(len(contexts) * k, 6))
+    def always(depth):
+        def sample(self, contexts, k, rng):
+            drawn = Resample.sample(self, contexts, k, rng)
+            return replace(drawn, depth=np.full(len(drawn), depth))
 
+        return fitted(dataset, sample=sample)
+
+    with pytest.raises(RuleError, match="must be integers"):
+        evaluate(always(4.5), dataset)
     with pytest.raises(RuleError, match="feed's length, first for session 'test0'"):
-        evaluate(fitted(dataset, sample=too_deep), dataset)
+        evaluate(always(6), dataset)
     with pytest.raises(RuleError, match="depth probabilities have shape"):
         evaluate(fitted(dataset, probabilities=lambda *given: coin_flips(*given, 9)), dataset)
 

@@ -48,6 +48,9 @@ class Auc:
             stored.seek(0)
             while chunk := stored.read(_CHUNK_BYTES):
                 negatives = np.frombuffer(chunk, _SCORED)
+                negatives = negatives.take(
+                    negatives["score"].argsort()
+                )  # so searches stay in cache
                 level = np.searchsorted(levels, negatives["score"])
                 places = 2 * level + (padded_levels[level] == negatives["score"])
                 negatives_at += np.bincount(places, minlength=len(negatives_at))

@@ -63,6 +63,11 @@ class Diagnostics:
             self.calibration[row] += np.bincount(bins, weights, _CALIBRATION_BINS)
 
     @property
+    def views(self) -> np.ndarray:
+        """[2, 200] the records that reached each rank, from rank 1."""
+        return np.flip(np.flip(self.depths[:, 1:], axis=1).cumsum(axis=1), axis=1)
+
+    @property
     def variety(self) -> float | None:
         """How far samples are from each other, as a share of how far they are from the log.
 

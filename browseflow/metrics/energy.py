@@ -14,6 +14,8 @@ from browseflow.metrics.samples import Samples
 from browseflow.schemas.manifest import Distance
 from browseflow.schemas.record import MAX_FEED, SLOT_COUNT
 
+_LANES = 32  # loops of a multiple of this length run as whole vectors
+
 
 @dataclass(frozen=True)
 class Energy:
@@ -63,17 +65,17 @@ def _mismatch_sums(
     The arrays hold the n logged outcomes, then the samples. The sums, [4, n], are of the roots to
     the log and between samples, then of the plain numbers likewise.
 
-    Two outcomes would differ in every cell where either has a click. Each cell lists the outcomes
-    with a click in it, so only the pairs that really share a cell are visited to correct that.
+    Two outcomes differ in every cell where either has a click, less what they share. `grid` holds
+    the clicks of the record's earlier outcomes by cell, so that each click meets all of them in a
+    few vector instructions. The unsigned indices spare numba's check for negative ones.
     """
     records, most = len(k), k.max() + 1
     sums = np.zeros((4, records))
     matches = np.zeros(len(depths) - records, np.bool_)
     roots = np.sqrt(np.arange(SLOT_COUNT + 1))
 
-    occupants = np.zeros(SLOT_COUNT, np.uint32)
-    occupant = np.empty((SLOT_COUNT, most), np.uint16)
-    occupant_value = np.empty((SLOT_COUNT, most), np.uint16)
+    grid = np.zeros((SLOT_COUNT, most + _LANES), np.uint16)
+    shared = np.zeros(most + _LANES, np.uint16)
     cells = np.empty((most, MAX_FEED), np.uint16)  # of each outcome's clicks; slots ascend
     depth = np.empty(most, np.int32)
     count = np.empty(most, np.int32)
@@ -81,7 +83,6 @@ def _mismatch_sums(
 
     sample, sample_click, logged_click = records, counts[:records].sum(), 0
     for record in range(records):
-        occupants[:] = 0
         for a in range(k[record] + 1):  # outcome 0 is the logged one
             if a == 0:
                 row, first = record, logged_click
@@ -90,38 +91,43 @@ def _mismatch_sums(
                 row, first = sample, sample_click
                 sample, sample_click = sample + 1, sample_click + counts[row]
             depth[a], count[a] = depths[row], counts[row]
-            for b in range(a):
-                differing[b] = counts[row] + count[b]
 
+            earlier = np.uint64((a + _LANES - 1) // _LANES * _LANES)
+            shared[:earlier] = 0
             for nth in range(count[a]):
                 click = np.uint64(first + nth)
                 cell = np.uint64(positions[click] + nth if by_slots else ranks[click])
-                value = ranks[click] * 256 + events[click]
-                taken = occupants[cell]
-                for other in range(taken):
-                    differing[occupant[cell, other]] -= 1 + (occupant_value[cell, other] == value)
-                occupant[cell, taken], occupant_value[cell, taken] = a, value
-                occupants[cell], cells[a, nth] = taken + 1, cell
+                value = np.uint16(ranks[click] * 256 + events[click])
+                for other in range(earlier):
+                    held = grid[cell, other]
+                    shared[other] += np.uint16(held != 0) + np.uint16(held == value)
+                grid[cell, a], cells[a, nth] = value, cell
+            for b in range(a):
+                differing[b] = counts[row] + count[b] - shared[b]
 
             if by_slots:
                 # Past the end of the shorter outcome every slot differs, click or scroll.
                 for b in range(a):
                     ends = depth[a] + count[a], depth[b] + count[b]
-                    longer, shared = (a if ends[0] > ends[1] else b), min(ends)
+                    longer = a if ends[0] > ends[1] else b
                     inside = count[longer]
-                    while inside and cells[longer, inside - 1] >= shared:
+                    while inside and cells[longer, inside - 1] >= min(ends):
                         inside -= 1
-                    scrolls_past = max(ends) - shared - (count[longer] - inside)
+                    scrolls_past = max(ends) - min(ends) - (count[longer] - inside)
                     differing[b] += scrolls_past + (depth[a] != depth[b])
 
             if a:
                 root_sum, plain_sum = 0.0, 0
-                for b in range(1, a):
-                    root_sum += roots[np.uint32(differing[b])]
-                    plain_sum += differing[b]
+                for other in range(np.uint64(1), np.uint64(a)):
+                    root_sum += roots[np.uint32(differing[other])]
+                    plain_sum += differing[other]
                 sums[0, record] += roots[differing[0]]
                 sums[1, record] += root_sum
                 sums[2, record] += differing[0]
                 sums[3, record] += plain_sum
                 matches[row - records] = differing[0] == 0
+
+        for a in range(k[record] + 1):
+            for nth in range(count[a]):
+                grid[cells[a, nth], a] = 0
     return sums, matches

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +32,12 @@ class Scope:
     distance: Distance
     version: str = field(compare=False)  # of browseflow
     notes: tuple[str, ...] = field(default=(), compare=False)
+
+    def by(self, distance: Distance | None) -> "Scope":
+        """The same records, by another distance if one is named."""
+        if distance not in (None, *get_args(Distance)):
+            raise InputError(f"The distance is 'slots' or 'positions', not {distance!r}.")
+        return replace(self, distance=distance or self.distance)
 
 
 @dataclass(frozen=True)
@@ -80,8 +86,8 @@ class Evaluation:
         notes = list(self.remarks)
         if self.events and not self.models_events:
             notes.append(
-                "It does not model events, so it has no figures for each event. Its energy score "
-                "and exact match count a click with other events than the logged ones as wrong."
+                "Does not model events, so there are no figures for each. The energy score and "
+                "exact match count a click with other events than the logged ones as wrong."
             )
         variety = self.diagnostics.variety
         if variety is not None and variety < VARIES_TOO_LITTLE:
@@ -119,6 +125,7 @@ class Evaluation:
             sampling_seconds=mean_time([seed.sampling_seconds for seed in seeds]),
             training_seconds=mean_time([seed.training_seconds for seed in seeds]),
             diagnostics=Diagnostics.average([seed.diagnostics for seed in seeds]),
+            remarks=list(dict.fromkeys(remark for seed in seeds for remark in seed.remarks)),
             by_seed={key: [seed.metrics[key].value for seed in seeds] for key in first.metrics},
         )
 

@@ -16,7 +16,7 @@ from browseflow.report import panels
 from browseflow.report.sheets import LABELS, Rows, energy_keys
 
 COLUMNS = 4
-PANEL_INCHES = (2.75, 1.95)
+PAGE_INCHES, LONE_PANEL_INCHES, PANEL_HEIGHT_INCHES = 11, 3.6, 1.95
 
 _STYLE: dict = {
     "svg.fonttype": "none",
@@ -76,8 +76,8 @@ def _grid(panel: panels.Panel, rows: Rows) -> Figure:
     shown = {name: row for name, row in rows.items() if row.models_events or not panel.of_event}
     lines = math.ceil(len(shown) / COLUMNS)
     columns = math.ceil(len(shown) / lines)
-    width, height = PANEL_INCHES
-    size = (max(width * columns, 3.6), height * lines + 0.75)
+    width = min(LONE_PANEL_INCHES * columns, PAGE_INCHES)
+    size = (width, PANEL_HEIGHT_INCHES * lines + 0.75)
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots(lines, columns, sharex=True, sharey=True, squeeze=False)
     for spare in axes.flat[len(shown) :]:
@@ -99,7 +99,7 @@ def _grid(panel: panels.Panel, rows: Rows) -> Figure:
 
 def _differences(rows: Rows) -> Figure:
     ranked = standings(rows)
-    figure = Figure(figsize=(11, 0.3 * len(rows) + 1.2), layout="constrained")
+    figure = Figure(figsize=(PAGE_INCHES, 0.3 * len(rows) + 1.2), layout="constrained")
     for axes, key in zip(figure.subplots(1, 2, sharey=True), energy_keys(rows), strict=True):
         standing = ranked[key]
         axes.axvline(0, color=panels.LOGGED, zorder=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from browseflow.metrics.diagnostics import Diagnostics
 
@@ -35,22 +35,26 @@ def _beside_log(axes: Axes, heights: np.ndarray, first: int) -> None:
     _in_percent(axes)
 
 
+def _percent(share: float, _: int) -> str:
+    return f"{round(100 * share, 6):g}%"
+
+
 def _in_percent(axes: Axes) -> None:
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(FuncFormatter(_percent))
 
 
 def _shares(axes: Axes, tallies: np.ndarray, first: int) -> None:
     """The last step holds every greater value too, so that no mass is out of sight."""
     shares = tallies / np.maximum(tallies.sum(axis=1, keepdims=True), 1e-12)
-    last = max(int(np.argmax(shares[0].cumsum() >= 0.998)) + 1, first + 2)
+    last = max(int(np.argmax(shares[0].cumsum() >= 0.998)), first + 2)
     tail = shares[:, last:].sum(axis=1)
     _beside_log(axes, np.column_stack([shares[:, first:last], tail]), first)
 
 
 def _click_rate(axes: Axes, found: Diagnostics) -> None:
-    views = found.depths[:, ::-1].cumsum(axis=1)[:, :0:-1]
-    last = np.count_nonzero(views[0] >= min(FEWEST_VIEWS, views[0, 0]))
+    views = found.views
+    last = np.count_nonzero(views[0] >= min(FEWEST_VIEWS, views[0, 0] / 2))
     rates = found.ranks[:, 1:] / np.where(views >= 1, views, np.nan)
     _beside_log(axes, rates[:, :last], 1)
 
@@ -79,7 +83,7 @@ def _calibration(axes: Axes, found: Diagnostics) -> None:
     axes.axline((0, 0), slope=1, color=LOGGED, lw=2.5, label="Calibrated")
     axes.plot(chances, rates, ".-", color=SIMULATED, lw=1.5, label="Simulated")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(FuncFormatter(_percent))
     _in_percent(axes)
 
 

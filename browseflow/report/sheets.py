@@ -121,7 +121,7 @@ def _headline(rows: Rows) -> Sheet:
     if closed := gap_closed(rows):
         columns["Gap closed"] = [Cell(f"{share:.1%}") for share in closed.values()]
         notes.append("Gap closed: of the energy score, from resample to the true distribution.")
-    return _sheet("Scores", rows, columns, notes)
+    return _sheet("Main metrics", rows, columns, notes)
 
 
 def _paired(rows: Rows) -> Sheet:

@@ -113,6 +113,7 @@ def test_diagnostics_tally_what_happened(case):
     for tally, holds in [
         (diagnostics.counts, lambda row: len(row["click_ranks"]) == 2),
         (diagnostics.depths, lambda row: row["depth"] == 2),
+        (diagnostics.views, lambda row: row["depth"] >= 3),
         (diagnostics.ranks, lambda row: 2 in row["click_ranks"]),
         (diagnostics.first_clicks, lambda row: row["click_positions"][:1] == [2]),
         (diagnostics.event_counts[1], lambda row: sum(e >> 1 for e in row["click_events"]) == 2),
