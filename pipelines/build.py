@@ -88,7 +88,9 @@ def build(
         }
         order = {name: list(files.items()) for name, files in sums.items()}
         identity = [version("browseflow"), source, log.layout, options.for_manifest(), order]
-        job = make_job(log, folder, identity, options.gap_ms, memory_bytes, workers or 0)
+        job = make_job(
+            log, folder, identity, options.gap_ms, memory_bytes, workers or 2 * bool(scheduler)
+        )
         with _runner(workers, scheduler, beam_options) as runner:
             plan, tally = _run_passes(job, runner, options, memory_bytes)
         inputs = checksums(list(log.inputs)) if log.inputs else _by_name(sums)

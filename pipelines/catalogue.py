@@ -22,8 +22,14 @@ def list_items(job: Job, bucket: int) -> Tally:
     columns = {"item_id": shown["item_id"]}
     if attributes.inline:
         columns |= fields(shown["item_attributes"])
-    side = gather(job, "items", bucket, job.item_buckets)
-    items = pa.table(columns | look_up(attributes, side, shown["item"].to_numpy()))
+    tally = Tally({"count items": len(shown)})
+    if attributes.joined:
+        side = gather(job, "items", bucket, job.item_buckets)
+        joined, tally["count items_not_listed"] = look_up(
+            attributes, side, shown["item"].to_numpy()
+        )
+        columns |= joined
+    items = pa.table(columns)
     with (
         job.writing(job.path("catalogue", bucket)) as path,
         pa.ipc.new_file(path, items.schema) as file,
@@ -31,7 +37,7 @@ def list_items(job: Job, bucket: int) -> Tally:
         file.write_table(items)
     with job.writing(job.path("item_hashes", bucket)) as path:
         shown[key].to_numpy().tofile(path)
-    return Tally()
+    return tally
 
 
 def index_items(job: Job) -> list[int]:

@@ -120,7 +120,10 @@ class CsvFile(File):
             return "error" if ragged else "skip"
 
         keys = [str(column) for column in range(len(self.names))]
-        wanted = [keys[column] for column in columns]
+        # A quote left open in the last column swallows the rest of the file without an error.
+        types = {keys[-1]: pa.binary()} if self.span is None else {}
+        types |= {keys[column]: pa.string() for column in columns}
+        rows, last_cell = 0, pa.scalar(b"")
         try:
             with self._stream() as stream:
                 for batch in pyarrow.csv.open_csv(
@@ -138,13 +141,17 @@ class CsvFile(File):
                         invalid_row_handler=skip_if_blank,
                     ),
                     pyarrow.csv.ConvertOptions(
-                        include_columns=wanted,
-                        column_types=dict.fromkeys(wanted, pa.string()),
+                        include_columns=list(types),
+                        column_types=types,
                         null_values=[""],
                         strings_can_be_null=True,
                     ),
                 ):
-                    yield batch.columns
+                    if len(batch) and self.span is None:
+                        rows, last_cell = rows + len(batch), batch[keys[-1]][-1].cast(pa.binary())
+                    yield [batch[keys[column]] for column in columns]
+            if b"\n" in (cell := last_cell.as_py() or b"") and self.separator.encode() in cell:
+                raise InputError(f"{self.label}, {self.place(rows - 1)}: a quote is never closed.")
         except pa.ArrowInvalid as error:
             if ragged:
                 row = ragged[0]

@@ -12,6 +12,7 @@ from browseflow.pipelines.buckets import BUCKET_BITS, scatter
 from browseflow.pipelines.job import LEFT_OUT, Job, Tally
 from browseflow.pipelines.log import ROLES, Log
 from browseflow.pipelines.reading import Table
+from browseflow.pipelines.times import plausible
 from browseflow.pipelines.values import Kind
 from browseflow.schemas.errors import InputError
 
@@ -69,7 +70,7 @@ def _usable(log: Log, batch: pa.Table, tally: Tally) -> pa.Table:
     if log.only:
         needs[log.only.reason] = pc.equal(batch["only"], log.only.value).fill_null(False)
     if "timestamp" in log.roles:
-        times = values.plausible(batch["timestamp"])
+        times = plausible(batch["timestamp"])
         batch = batch.drop_columns("timestamp").append_column("timestamp", times)
     if "session_id" in log.roles:
         needs["no session_id"] = batch["session_id"].is_valid()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from browseflow.pipelines import values
+from browseflow.pipelines import times, values
 from browseflow.pipelines.reading import Table
 from browseflow.pipelines.values import Kind
 from browseflow.schemas.manifest import Accounting, Distance
@@ -14,10 +14,10 @@ from browseflow.schemas.outcomes import OutcomeSpace
 ROLES: dict[str, Kind] = {
     "user_id": values.text,
     "session_id": values.text,
-    "timestamp": values.time,
+    "timestamp": times.time,
     "item_id": values.text,
     "position": values.number,
-    "click_time": values.moment,
+    "click_time": times.moment,
     "seen": values.flag,
     "reach": values.number,  # the furthest position in view at the row's click
 }

@@ -9,7 +9,7 @@ from browseflow.pipelines.filler import write_pool
 from browseflow.pipelines.job import Job
 from browseflow.pipelines.options import Options
 from browseflow.pipelines.splits import Split, choose_split
-from browseflow.pipelines.sql import connect
+from browseflow.pipelines.sql import spilling
 from browseflow.schemas.errors import InputError
 from browseflow.schemas.record import MAX_FEED
 
@@ -32,8 +32,7 @@ class Plan:
 
 def make_plan(job: Job, options: Options, memory: int) -> Plan:
     log = job.log
-    spill = str(job.folder / "spill")
-    with connect(memory_limit=f"{memory // 2}B", temp_directory=spill) as database:
+    with spilling(memory // 2, job.folder / "spill") as database:
         files = glob.escape(str(job.folder / "visits")) + "/*"
         database.read_parquet(files, hive_partitioning=False).create_view("all_visits")
         database.execute("CREATE VIEW visits AS SELECT * FROM all_visits WHERE depth > 0")

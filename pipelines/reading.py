@@ -202,4 +202,4 @@ def _naming(label: str) -> Iterator[None]:
         yield
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         remedy = " Save it as UTF-8." if "UTF8" in str(error) else ""
-        raise InputError(f"Cannot read {label}: {error}.{remedy}") from error
+        raise InputError(f"Cannot read {label}: {str(error).rstrip('.')}.{remedy}") from error

@@ -102,7 +102,10 @@ def pipeline(stage: Stage, elements: list[list[int]], flags: Sequence[str]) -> A
     finally:
         logging.root.removeHandler(quiet)
 
-    graph = beam.Pipeline(options=PipelineOptions(list(flags)))
+    try:
+        graph = beam.Pipeline(options=PipelineOptions(list(flags)))
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Beam refuses its options: {error}") from error
     _ = graph | beam.Create(elements) | stage.name >> beam.Map(stage.__call__)
     return graph
 

@@ -19,11 +19,15 @@ def batches(attributes: Attributes, table: Table) -> Iterator[pa.Table]:
         yield pa.table({"id": hashes(batch[key]), "spelled": batch[key], "attributes": row})
 
 
-def look_up(attributes: Attributes, side: pa.Table | None, ids: np.ndarray) -> dict[str, pa.Array]:
-    """The attributes of each hashed id, from its bucket of the side table. Null if not listed."""
+def look_up(
+    attributes: Attributes, side: pa.Table | None, ids: np.ndarray
+) -> tuple[dict[str, pa.Array], int]:
+    """The attributes of each hashed id, null if it is not listed, and how many ids were not."""
     if side is None or attributes.table is None:
         nothing = pa.nulls(len(ids), pa.string())
-        return {name: kind(nothing) for name, kind in attributes.joined.items()}
+        return {name: kind(nothing) for name, kind in attributes.joined.items()}, len(
+            np.unique(ids)
+        )
     order = np.argsort(listed := side["id"].to_numpy())
     listed = listed[order]
     repeats = np.flatnonzero(~changes(listed))
@@ -35,4 +39,6 @@ def look_up(attributes: Attributes, side: pa.Table | None, ids: np.ndarray) -> d
             "more than once, with different attributes. Keep one row for each."
         )
     at = np.searchsorted(listed, ids).clip(max=len(listed) - 1)
-    return fields(side["attributes"].take(pa.array(order[at], mask=listed[at] != ids)))
+    missing = listed[at] != ids
+    found = side["attributes"].take(pa.array(order[at], mask=missing))
+    return fields(found), len(np.unique(ids[missing]))

@@ -125,6 +125,12 @@ def _notes(log: Log, plan: Plan, tally: Tally) -> list[str]:
             f"One user has {plan.busiest_user_share:.0%} of the impressions, so models and scores "
             "mostly describe that user. Is it a robot, or an id for all who are logged out?"
         )
+    for owners, total in ("users", plan.users), ("items", counts["items"]):
+        if 2 * (missing := counts.get(f"{owners}_not_listed", 0)) > total:
+            notes.append(
+                f"{missing:,} {owners} are not in the table of {owners}, so most have no "
+                "attributes from it. Are the ids spelled alike in both?"
+            )
     if log.roles.keys() >= {"user_id", "position"} and "timestamp" not in log.roles:
         notes.append("Without times, a user's visits have no order and do not enter the history.")
     if plan.page_size and plan.page_size % plan.feed_size and not plan.cut_where_served:

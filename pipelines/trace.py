@@ -13,6 +13,7 @@ from browseflow.pipelines.job import LEFT_OUT, Job, Tally
 from browseflow.pipelines.log import ROLES, TRACE_COLUMNS, Log
 from browseflow.pipelines.reading import Table
 from browseflow.pipelines.sql import query
+from browseflow.pipelines.times import plausible
 
 NO_STEPS = pa.schema(
     {"visit": pa.uint64(), "time": pa.int64(), "position": pa.float64(), "bit": pa.uint8()}
@@ -63,7 +64,7 @@ def batches(log: Log, table: Table, tally: Tally) -> Iterator[pa.Table]:
         tally[LEFT_OUT + "trace row with no session_id or position"] += (
             len(batch) - kind.null_count - len(steps)
         )
-        time = values.plausible(steps["timestamp"])
+        time = plausible(steps["timestamp"])
         columns = [hashes(steps["session_id"]), time, steps["position"], bits[steps["kind"]]]
         yield pa.table(columns, NO_STEPS.column_names)
 

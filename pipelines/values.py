@@ -15,7 +15,6 @@ NO_TEXT = pa.array(["", "NULL", "null", "\\N"])
 NO_NUMBER = pa.array(["na", "n/a", "nan", "nat", "none"])
 FLAG_WORDS = pa.array(["false", "true", "f", "t", "no", "yes"])
 EXACT_FLOATS = 2**53
-YEAR_2100 = 4_102_444_800_000
 
 
 class BadValueError(Exception):
@@ -49,12 +48,12 @@ def text(cells: pa.Array) -> pa.Array:
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = query("SELECT nfc_normalize(cell) FROM cells", cells=_table(cells))[0]
         cells = cells.combine_chunks()
-    return _without(cells, pc.is_in(cells, NO_TEXT))
+    return without(cells, pc.is_in(cells, NO_TEXT))
 
 
 def number(cells: pa.Array) -> pa.Array:
     """A finite float64."""
-    numbers = _numeric(cells, "is not a number. Write it like 1234.5")
+    numbers = numeric(cells, "is not a number. Write it like 1234.5")
     numbers = numbers.cast(pa.float64(), safe=False)
     refuse(pc.is_inf(numbers), "is not a finite number")
     return pc.add(numbers, 0.0)  # -0.0 becomes 0.0
@@ -63,7 +62,7 @@ def number(cells: pa.Array) -> pa.Array:
 def integer(cells: pa.Array) -> pa.Array:
     """An int64, also when written `12.0`."""
     remedy = "is not a whole number"
-    return _cast(_numeric(cells, remedy), pa.int64(), remedy)
+    return _cast(numeric(cells, remedy), pa.int64(), remedy)
 
 
 def code(cells: pa.Array) -> pa.Array:
@@ -80,44 +79,9 @@ def flag(cells: pa.Array) -> pa.Array:
     if pa.types.is_string(cells.type):
         word = pc.index_in(pc.ascii_lower(text(cells)), FLAG_WORDS)
         cells = pc.coalesce(pc.bit_wise_and(word, 1).cast(pa.string()), cells)
-    numbers = _numeric(cells, remedy).fill_null(0).to_numpy()
+    numbers = numeric(cells, remedy).fill_null(0).to_numpy()
     refuse((numbers != 0) & (numbers != 1), remedy)
     return pa.array(numbers == 1)
-
-
-def time(cells: pa.Array) -> pa.Array:
-    """Unix milliseconds, from ISO text or a Unix time in any unit. No zone means UTC."""
-    moments, is_number = _moments(cells)
-    if not is_number:
-        return moments
-    values = moments.drop_null().to_numpy()
-    if len(values) and _look_like_dates(values):
-        refuse(
-            moments.is_valid(),
-            "looks like a spreadsheet or YYYYMMDD date, not a Unix time. "
-            "Write times like 2024-01-31T10:00:00",
-        )
-    values = moments.fill_null(0).to_numpy()
-    # Seconds pass 1e11 in the year 5138, and milliseconds passed it in 1973.
-    size = np.abs(values)
-    millis = np.where(size < 1e11, values * 1000, values)
-    for smallest, per_milli in (1e14, 1000), (1e17, 1_000_000):
-        if size.max(initial=0) >= smallest:
-            millis = np.where(size >= smallest, values // per_milli, millis)
-    if millis.dtype.kind == "f":
-        millis = np.floor(np.clip(millis, -1e17, 1e17) + 1e-3).astype(np.int64)
-    return pa.array(millis, mask=moments.is_null().to_numpy(zero_copy_only=False))
-
-
-def plausible(times: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Unix milliseconds, with those outside 1970 to 2099 taken as corrupt and made null."""
-    corrupt = pc.or_(pc.less(times, 0), pc.greater_equal(times, YEAR_2100))
-    return pc.if_else(corrupt, None, times) if pc.any(corrupt).as_py() else times
-
-
-def moment(cells: pa.Array) -> pa.Array:
-    """A time or any number, as a float64 of which only the order counts."""
-    return _moments(cells)[0].cast(pa.float64(), safe=False)
 
 
 def integer_list(cells: pa.Array) -> pa.Array:
@@ -136,42 +100,7 @@ def integer_list(cells: pa.Array) -> pa.Array:
     return lists
 
 
-def _moments(cells: pa.Array) -> tuple[pa.Array, bool]:
-    """Numbers as they are and True, or dates as Unix milliseconds and False."""
-    remedy = "is not a time. Write times like 2024-01-31T10:00:00, or as Unix seconds"
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return cells.cast(pa.timestamp("ms", "UTC"), safe=False).cast(pa.int64()), False
-    if not pa.types.is_string(cells.type) or not _any_like(cells[:1000], r"^\s*\d{4}[-/]"):
-        try:
-            numbers = _numeric(cells, remedy)
-        except BadValueError:
-            if not pa.types.is_string(cells.type):
-                raise
-        else:
-            refuse(pc.is_inf(numbers), remedy)
-            return numbers, True
-    for zone in "UTC", None:  # Arrow is quicker, but reads only strict ISO with one kind of zone
-        with suppress(pa.ArrowInvalid):
-            cells[:100].cast(pa.timestamp("us", zone))
-            return _moments(cells.cast(pa.timestamp("us", zone)))
-    cells = present(cells)
-    parsed = query(
-        """SELECT CASE WHEN regexp_matches(cell, '^\\d{4}[-/]')
-                  THEN epoch_ms(TRY_CAST(cell AS TIMESTAMPTZ)) END FROM cells""",
-        cells=_table(cells),
-    )[0].combine_chunks()
-    refuse(pc.and_(parsed.is_null(), cells.is_valid()), remedy)
-    return parsed, False
-
-
-def _look_like_dates(values: np.ndarray) -> bool:
-    low, high = values.min(), values.max()
-    if low >= 36526 and high < 55000:  # a spreadsheet's days, 2000 to 2050
-        return True
-    return low >= 20000101 and high <= 20501231 and bool(np.all(values % 10000 <= 1231))
-
-
-def _numeric(cells: pa.Array, remedy: str) -> pa.Array:
+def numeric(cells: pa.Array, remedy: str) -> pa.Array:
     """int64 where that is exact, else float64 with NaN as null."""
     if pa.types.is_string(cells.type) or pa.types.is_integer(cells.type):
         with suppress(pa.ArrowInvalid):
@@ -182,7 +111,7 @@ def _numeric(cells: pa.Array, remedy: str) -> pa.Array:
     elif pa.types.is_float32(cells.type) or pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())  # so that 0.1 stays 0.1, as in a CSV file
     numbers = _cast(cells, pa.float64(), remedy)
-    return _without(numbers, pc.is_nan(numbers))
+    return without(numbers, pc.is_nan(numbers))
 
 
 def _cast(cells: pa.Array, target: pa.DataType, remedy: str) -> pa.Array:
@@ -202,15 +131,11 @@ def _cast(cells: pa.Array, target: pa.DataType, remedy: str) -> pa.Array:
 
 def present(cells: pa.Array) -> pa.Array:
     cells = text(cells)
-    return _without(cells, pc.is_in(pc.ascii_lower(cells), NO_NUMBER))
+    return without(cells, pc.is_in(pc.ascii_lower(cells), NO_NUMBER))
 
 
-def _without(cells: pa.Array, missing: pa.Array) -> pa.Array:
+def without(cells: pa.Array, missing: pa.Array) -> pa.Array:
     return pc.if_else(missing, None, cells) if missing.true_count else cells
-
-
-def _any_like(cells: pa.Array, pattern: str) -> bool:
-    return pc.match_substring_regex(cells, pattern).true_count > 0
 
 
 def _table(cells: pa.Array) -> pa.Table:

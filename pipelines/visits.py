@@ -32,8 +32,8 @@ def cut_visits(job: Job, bucket: int) -> Tally:
     visits["profile_hash"] = np.zeros(len(firsts), np.uint64)
     if log.profile.joined:
         side = gather(job, "users", bucket, job.buckets)
-        joined = pa.table(look_up(log.profile, side, visits["user"]))
-        visits["profile"] = joined.to_struct_array()
+        joined, tally["count users_not_listed"] = look_up(log.profile, side, visits["user"])
+        visits["profile"] = pa.table(joined).to_struct_array()
         visits["profile_hash"] = hashes(visits["profile"])
     if log.profile.inline:
         visits["profile_hash"] = mix(visits["profile_hash"], hashes(rows["profile"].take(firsts)))

@@ -13,6 +13,7 @@ from browseflow.schemas.errors import InputError
 class Source(NamedTuple):
     dataset: str  # its default name
     origin: str  # where to get the raw log
+    tryout: int = 125_000  # synthetic visits to suggest
 
 
 SOURCES = {
@@ -22,7 +23,7 @@ SOURCES = {
         "and unpack it there",
     ),
     "kuairand": Source("kuairand-like", "Get it with `bf-data download kuairand`"),
-    "adserp": Source("adserp", "Get it with `bf-data download adserp`"),
+    "adserp": Source("adserp", "Get it with `bf-data download adserp`", 2000),
     "custom": Source("custom", "Name your log with --raw FILE"),
 }
 
@@ -32,17 +33,16 @@ def default_out(source: str) -> Path:
 
 
 def open_log(source: str, raw: TableSource, options: Options) -> Log:
-    origin = _source(source).origin
+    _, origin, tryout = _source(source)
     if source != "custom" and raw is not None:
         if not isinstance(raw, str | Path):
             raise InputError(f"{source} reads a folder. For a data frame, use the source custom.")
         raw = Path(raw).expanduser()
     given, raw = raw is not None, Path("raw", source) if raw is None else raw
     if not (given and source == "custom") and not raw.exists():
-        synthetic = f"\n\n    bf-data build {source} --synthetic 125000"
         raise InputError(
-            f"No raw log at {raw}. {origin}."
-            + (f" Or try a synthetic one:{synthetic}" if source != "adserp" else "")
+            f"No raw log at {raw}. {origin}. Or try a synthetic one:\n\n"
+            f"    bf-data build {source} --synthetic {tryout}"
         )
     return import_module(f"browseflow.pipelines.sources.{source}").read(raw, options)
 
