@@ -37,7 +37,7 @@ FIGURES = {
 # A figure is a leak when its whole interval lies further from zero than its limit.
 LIMITS = {
     "length_gain": (0.33, "the feed's length gives the depth away"),
-    "items_below_gain": (0.10, "the items below a rank give the depth away"),
+    "items_below_gain": (0.05, "the items below a rank give the depth away"),
     "filler_shift": (0.10, "filler moves a predictor that reads only the items so far"),
 }
 

@@ -3,11 +3,13 @@
 import numpy as np
 
 from browseflow.audit_model import binned
-from browseflow.audit_sample import AHEAD, Sample
+from browseflow.audit_sample import AHEAD, FOLDS, Sample
 from browseflow.schemas.ragged import Ragged
 
 CROSSES = 4
 CROSS_LEVELS = 1 << 16
+TRAIT_LEVELS = 16
+PRIOR_VIEWS = 10
 TABLE_SIZE = 1_048_573  # a prime
 
 Cross = tuple[np.ndarray, np.ndarray]  # an item attribute, and a profile attribute
@@ -60,6 +62,33 @@ def item_features(sample: Sample, feeds: Ragged, crosses: list[Cross]) -> list[n
     shown_before = np.ones(len(items), np.intp)
     shown_before[np.unique(rows * len(sample.attributes[0]) + items, return_index=True)[1]] = 0
     return [*features, 2 * rank_levels(np.abs(step)) + (step > 0), shown_before]
+
+
+def audience_fit(sample: Sample, feeds: list[Ragged]) -> list[np.ndarray]:
+    """How like the record's profile and time are to those at which other users saw each item.
+
+    This is naive Bayes, counted over the folds that the record is not in.
+    """
+    rows, size = sample.feeds.rows, 2 * len(sample.feeds.values) + 1
+    seen = sample.feeds.columns < sample.depth[rows]
+    folds = sample.folds[rows]
+
+    def elsewhere(keys: list[np.ndarray]) -> list[np.ndarray]:
+        """For each feed's keys, how often the other folds saw them in the first feed."""
+        places = [key % size * FOLDS + folds for key in keys]
+        counts = np.bincount(places[0][seen], minlength=size * FOLDS).reshape(size, FOLDS)
+        others = ((counts @ np.ones(FOLDS, np.intp))[:, None] - counts).ravel()
+        return [others[place] for place in places]
+
+    totals = elsewhere([feed.values for feed in feeds])
+    scores = [np.zeros(len(rows), np.float32) for _ in feeds]
+    for trait in (sample.period, *sample.profile):
+        levels = (trait % TRAIT_LEVELS)[rows]
+        share = (np.bincount(levels) / len(rows))[levels]
+        together = elsewhere([feed.values * TRAIT_LEVELS + levels for feed in feeds])
+        for score, count, total in zip(scores, together, totals, strict=True):
+            score += np.log((count / share + PRIOR_VIEWS) / (total + PRIOR_VIEWS), dtype=np.float32)
+    return scores
 
 
 def window_mean(values: np.ndarray, feeds: Ragged, first: int, last: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from browseflow.audit_features import (
+    audience_fit,
     item_features,
     rank_levels,
     strongest_crosses,
@@ -12,11 +13,10 @@ from browseflow.audit_features import (
     with_filler,
 )
 from browseflow.audit_model import binned, fit, logits, quantile_edges
-from browseflow.audit_sample import AHEAD, Sample
+from browseflow.audit_sample import AHEAD, FOLDS, Sample
 from browseflow.schemas.ragged import Ragged
 from browseflow.schemas.record import MAX_FEED
 
-FOLDS = 3
 FEW_LEVELS = 256
 
 
@@ -39,10 +39,13 @@ def predict_stops(sample: Sample, feed_size: int) -> Stops:
     rows, ranks = feeds.rows, feeds.columns + 1
     seen = ranks <= sample.depth[rows]
     left = (ranks == sample.depth[rows]) & ~sample.continues[rows]
-    folds = (sample.groups % np.uint64(FOLDS))[rows]
+    folds = sample.folds[rows]
 
     altered, swapped = with_filler(sample)
     real, filler = (item_features(sample, each, crosses) for each in (feeds, altered))
+    fits = audience_fit(sample, [feeds, altered])
+    for features, values in zip((real, filler), fits, strict=True):
+        features.append(binned(values, quantile_edges(fits[0], 16)))
     # Ids and other features of many levels would overfit; they enter through the realness score.
     coarse = [index for index, levels in enumerate(real) if levels.max() < FEW_LEVELS]
     rank = np.where(ranks == feed_size, 0, rank_levels(ranks))

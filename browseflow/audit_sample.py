@@ -13,6 +13,7 @@ from browseflow.schemas.ragged import Ragged
 from browseflow.schemas.record import NUMBER
 
 AHEAD = 8  # how many items below a rank are read
+FOLDS = 3
 MAX_THINNING = 8
 
 
@@ -27,8 +28,13 @@ class Sample:
     feeds: Ragged  # cut AHEAD items below the depth
     history: Ragged
     profile: list[np.ndarray]  # each [n]
+    period: np.ndarray  # [n] which sixth of the records, by time
     past: list[np.ndarray]  # each [n]: the page, and the user's earlier depths
     attributes: list[np.ndarray]  # each [items]; the first is the item itself
+
+    @property
+    def folds(self) -> np.ndarray:
+        return (self.groups % np.uint64(FOLDS)).astype(np.intp)
 
 
 def draw_sample(dataset: Dataset, size: int) -> Sample:
@@ -49,6 +55,7 @@ def draw_sample(dataset: Dataset, size: int) -> Sample:
     depths = Ragged.from_arrow(table["history_depths"])
     with np.errstate(invalid="ignore"):
         mean_depth = np.bincount(depths.rows, depths.values, len(depths)) / depths.lengths
+    times = table["timestamp"].cast(pa.int64()).to_numpy().astype(float)
     profile = table["profile"].flatten() if "profile" in table.column_names else []
     return Sample(
         groups=users if len(np.unique(users)) >= 30 else records,
@@ -58,6 +65,7 @@ def draw_sample(dataset: Dataset, size: int) -> Sample:
         feeds=Ragged(items[: len(feeds.values)], feeds.offsets),
         history=Ragged(items[len(feeds.values) :], history.offsets),
         profile=[_levels(column) for column in profile],
+        period=binned(times, quantile_edges(times, 6)),
         past=[table["page"].to_numpy().clip(0, 3), binned(mean_depth, quantile_edges(mean_depth))],
         attributes=[np.arange(len(used)), *map(_levels, _attributes(dataset, used))],
     )

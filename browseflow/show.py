@@ -43,7 +43,7 @@ def show(
         f"click order {manifest.click_order}, split by {manifest.split_by}. Events: {events}.",
         *(f"Note: {note}" for note in manifest.notes),
     )
-    print_cells(statistics.cells())
+    print_cells(list(zip(*statistics.cells(), strict=True)))
     _print(*(_sparkline(*curve) for curve in statistics.curves))
     if count:
         unseen = "filler" if manifest.tail == "filled" else "not reached"

@@ -11,18 +11,21 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic import JsonValue
 
-from browseflow.audit import audit
+from browseflow.audit import SAMPLE_ITEMS, Audit, audit
 from browseflow.dataset_cards.croissant import croissant
 from browseflow.dataset_cards.sources import CREDITS, PROJECT_PAPER, credit
 from browseflow.dataset_cards.statistics import describe
 from browseflow.schemas.dataset import Dataset
+from browseflow.schemas.errors import InputError
 from browseflow.schemas.manifest import CARD_NAME, TABLES, Manifest
 from browseflow.schemas.record import SPLITS
 from browseflow.schemas.text import printable
 
 PLOTS_NAME, CROISSANT_NAME = "plots.svg", "croissant.json"
 CARD_FILES = (CARD_NAME, PLOTS_NAME, CROISSANT_NAME)
-AUDIT_ITEMS = 40_000  # a tenth of what `bf-data audit` reads, as every build pays for it
+QUICK_AUDIT_ITEMS = SAMPLE_ITEMS // 10  # every build pays for it
+# The audit's section, or the place for one.
+AUDIT_SECTION = re.compile(r"^## Does the context give.*?(?=^## )|(?=^## Limits$)", re.M | re.S)
 
 # Markup characters, an underscore that is not inside a word, and what would make a bare link.
 MARKUP = re.compile(r"""[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.""")
@@ -63,7 +66,8 @@ def write_card(folder: Path, manifest: Manifest) -> None:
         statistics=statistics,
         profile=sessions.field("profile").type.names if "profile" in sessions.names else [],
         attributes=schemas["items"].names[2:],
-        audit=audit(dataset, AUDIT_ITEMS) if manifest.tail == "filled" else None,
+        audit=audit(dataset, QUICK_AUDIT_ITEMS) if manifest.tail == "filled" else None,
+        quick=True,
         # One line in an indented code block, where nothing is markup.
         command=Markup(printable(rebuild_command(manifest))),
     )
@@ -76,6 +80,19 @@ def write_card(folder: Path, manifest: Manifest) -> None:
     }
     for name, text in contents.items():
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def add_audit(result: Audit) -> None:
+    """Put an audit in its dataset's card. The rest of the card stays as its owner left it."""
+    path = result.dataset.path(CARD_NAME)
+    if path.is_symlink():
+        raise InputError(f"{path} is a link, as in the Hub's cache. Update the original's card.")
+    section = TEMPLATES.get_template("audit.md.jinja").render(audit=result, quick=False)
+    card, found = AUDIT_SECTION.subn(lambda _: section, path.read_text(encoding="utf-8"), count=1)
+    if not found:
+        raise InputError(f"{path} has no heading '## Limits', above which the audit goes.")
+    (staged := path.with_name(f".{CARD_NAME}.new")).write_text(card, encoding="utf-8")
+    staged.replace(path)
 
 
 def rebuild_command(manifest: Manifest) -> str:

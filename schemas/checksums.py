@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from browseflow.schemas.ragged import Ragged
 
 _NULL = np.uint64(0x6E756C6C6E756C6C)
-_BATCH_ROWS = 2048  # small enough for a batch's temporaries to stay in cache
+_BATCH_ROWS = 8192
 
 
 def file_checksum(path: Path) -> str:
@@ -51,17 +51,22 @@ def hash_values(array: pa.Array) -> np.ndarray:
     if pa.types.is_struct(kind):
         hashes = _hash_fields(len(array), zip(kind.names, array.flatten(), strict=True))
     elif pa.types.is_list(kind):
-        lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+        lengths = _integers(pc.list_value_length(array))
         hashes = _hash_lists(Ragged.from_lengths(hash_values(array.flatten()), lengths))
     elif pa.types.is_string(kind):
         hashes = _hash_lists(_utf8_bytes(array))
     elif pa.types.is_floating(kind):
         hashes = array.to_numpy(zero_copy_only=False).view(np.uint64)
     else:
-        hashes = array.cast(pa.int64()).fill_null(0).to_numpy().view(np.uint64)
+        hashes = _integers(array).view(np.uint64)
     if array.null_count:
         return np.where(array.is_null().to_numpy(zero_copy_only=False), _NULL, hashes)
     return hashes
+
+
+def _integers(array: pa.Array) -> np.ndarray:
+    array = array.cast(pa.int64())
+    return (array.fill_null(0) if array.null_count else array).to_numpy()
 
 
 def _hash_fields(rows: int, fields: Iterable[tuple[str, pa.Array]]) -> np.ndarray:

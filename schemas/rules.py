@@ -1,4 +1,4 @@
-"""The rules of a `sessions` row, as a pandera schema. pandera is imported on first use."""
+"""The rules of a `sessions` row, on their own and as a pandera schema."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from pandera.pyarrow import DataFrameSchema
 
 EXAMPLES = 3
+COLUMNS = "sessions has the columns of the record format"
+NO_NULLS = "only timestamp and profile may hold nulls"
 
 # Rule name -> what it states, and the rows of a table that break it.
 Rules = dict[str, tuple[str, Callable[[pa.Table], np.ndarray]]]
@@ -63,37 +65,34 @@ def outcome_violations(
 
 def check_sessions(table: pa.Table, space: OutcomeSpace, item_count: int) -> list[Violation]:
     """Every rule that these rows break. Wrong columns or nulls hide the remaining rules."""
-    from pandera.config import ValidationDepth, config_context
-    from pandera.errors import SchemaErrors
-
     if wrong := wrong_columns(table.schema, expected_sessions(table.schema)):
-        return [Violation.of("columns", "sessions has the columns of the record format", wrong)]
+        return [Violation.of("columns", COLUMNS, wrong)]
     table = table.combine_chunks()
-    if len(ids := table["session_id"].filter(_has_nulls(table))):
-        return [Violation.of("no_nulls", "only timestamp and profile may hold nulls", ids)]
-    try:
-        # pandera's environment variables must not switch these rules off.
-        with config_context(True, ValidationDepth.SCHEMA_AND_DATA):
-            pandera_schema(space, item_count).validate(table, lazy=True)
-    except SchemaErrors as errors:
-        rules = _rules(space, item_count)
-        failed = ((error.check.name, *rules[error.check.name]) for error in errors.schema_errors)
-        return [
-            Violation.of(name, statement, table["session_id"].filter(broken(table)))
-            for name, statement, broken in failed
-        ]
-    return []
+    if (nulls := _has_nulls(table)).any():
+        return [Violation.of("no_nulls", NO_NULLS, table["session_id"].filter(nulls))]
+    return [
+        Violation.of(name, statement, table["session_id"].filter(rows))
+        for name, (statement, broken) in _rules(space, item_count).items()
+        if (rows := broken(table)).any()
+    ]
 
 
 def pandera_schema(space: OutcomeSpace, item_count: int) -> "DataFrameSchema":
-    """The row rules, for a `sessions` table with the right columns and no stray nulls."""
+    """The same rules, for a pandera pipeline over Arrow tables of `sessions`.
+
+    `check_sessions` calls the rules itself, which spares each process pandera's start-up.
+    """
     from pandera.pyarrow import Check, DataFrameSchema
 
     def check(name: str, statement: str, broken: Callable[[pa.Table], np.ndarray]) -> Check:
         return Check(lambda data: not broken(data.table).any(), name=name, error=statement)
 
-    checks = [check(name, *rule) for name, rule in _rules(space, item_count).items()]
-    return DataFrameSchema(checks=checks, name="sessions")
+    def has_wrong_columns(table: pa.Table) -> np.ndarray:
+        return np.array(len(wrong_columns(table.schema, expected_sessions(table.schema))))
+
+    rules: Rules = {"columns": (COLUMNS, has_wrong_columns), "no_nulls": (NO_NULLS, _has_nulls)}
+    rules |= _rules(space, item_count)
+    return DataFrameSchema(checks=[check(name, *rule) for name, rule in rules.items()])
 
 
 def expected_sessions(found: pa.Schema) -> pa.Schema:

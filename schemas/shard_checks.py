@@ -16,7 +16,7 @@ from browseflow.schemas.record import ITEM_KEYS, OUTCOME_SCHEMA, SLOT_COUNT, SLO
 from browseflow.schemas.rules import Violation, attribute_fields, check_sessions, wrong_columns
 
 SESSION_ROWS = 32_768
-SLOT_ROWS = 1024
+SLOT_ROWS = 2048
 
 
 @dataclass

@@ -6,9 +6,12 @@ from huggingface_hub import constants
 
 from browseflow.dataset_cards.card import CARD_FILES, write_card
 from browseflow.publishing import publish
+from browseflow.runs import Run
 from browseflow.schemas.dataset import Dataset
 from browseflow.schemas.errors import InputError, RuleError
+from browseflow.schemas.record import SPLITS
 from browseflow.schemas.validation import validate
+from browseflow.training import train
 from tests.loopback import serving
 from tests.made_datasets import sessions, write_dataset
 from tests.mock_hub import REPO, TOKEN, MockHub
@@ -84,6 +87,13 @@ def test_load_dataset_reads_what_was_published(hub, tmp_path):
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     splits = {"train": 2, "test": 2}
     assert done.stdout.strip() == str([splits, splits, {"train": 5}]), done.stderr
+
+
+def test_a_model_trains_from_a_hub_id_and_its_run_finds_the_rows_again(hub, tmp_path):
+    splits = {name: sessions({}, {"depth": 5}, prefix=name) for name in SPLITS}
+    publish(carded(tmp_path / "data", splits), REPO)
+    run = train(REPO, "resample", tmp_path / "run")
+    assert Run.open(run.folder).open_dataset().sessions("test").equals(splits["test"])
 
 
 def test_a_fetched_dataset_opens_offline(hub, tmp_path, monkeypatch):

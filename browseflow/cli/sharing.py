@@ -43,11 +43,20 @@ def show(
 
 
 @app.command()
-def audit(dataset: DatasetName, as_json: AsJson = False) -> None:
+def audit(
+    dataset: DatasetName,
+    update_card: Annotated[
+        bool, typer.Option("--update-card", help="Also write the figures into its README.md.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Measure whether the context gives the depth away. Exits 1 if it finds a leak."""
     from browseflow import audit, show
+    from browseflow.dataset_cards import card
 
     result = audit.audit(dataset)
+    if update_card:
+        card.add_audit(result)
     if as_json:
         print(result.to_json())
     else:

@@ -7,7 +7,8 @@ import pytest
 from lxml import etree, html
 from markdown_it import MarkdownIt
 
-from browseflow.dataset_cards.card import rebuild_command, write_card
+from browseflow.audit import audit
+from browseflow.dataset_cards.card import add_audit, rebuild_command, write_card
 from browseflow.dataset_cards.sources import CREDITS
 from tests.made_datasets import catalogue, sessions, write_dataset
 from tests.test_audit import toy_dataset
@@ -58,6 +59,19 @@ def test_the_display_ads_card_says_that_depth_is_no_scroll_depth(tmp_path):
 
 def test_filled_tails_carry_their_audit(tmp_path):
     assert "Leak: the items below" in card(toy_dataset(tmp_path, "mismatched filler"))
+
+
+@pytest.mark.parametrize("tail", ["filled", "logged"])
+def test_only_the_full_audit_calls_a_dataset_clean(tmp_path, tail):
+    dataset, path = toy_dataset(tmp_path, tail=tail), tmp_path / "README.md"
+    quick = card(dataset)
+    assert "No leak" not in quick
+    path.write_text(quick.replace("## Limits", "## Origin\n\nOur shop.\n\n## Limits"))
+    add_audit(audit(dataset))
+    full = path.read_text()
+    assert full.count("## Does the context") == full.count("No leak found") == 1
+    assert "quick audit" not in full
+    assert "Our shop." in full
 
 
 def test_users_text_stays_text(tmp_path):

@@ -1,6 +1,6 @@
 import pyarrow as pa
 import pytest
-from pandera.config import config_context
+from pandera.errors import SchemaError
 
 from browseflow.schemas.outcome_rules import OUTCOME_RULES
 from browseflow.schemas.outcomes import OutcomeSpace
@@ -8,6 +8,7 @@ from browseflow.schemas.rules import check_sessions, pandera_schema
 from tests.made_datasets import sessions
 
 NO_CLICKS = {"click_ranks": [], "click_positions": [], "click_events": []}
+FREE = OutcomeSpace()
 STRICT = OutcomeSpace(depth_varies=False, positions_vary=False, order_varies=False)
 FULL = {"depth": 5, "click_positions": [2, 3]}
 
@@ -45,8 +46,16 @@ PLANTED_IN_STRICT = [
 ]
 
 
-def broken(table, space=OutcomeSpace()):  # noqa: B008
-    return [(found.rule, found.examples) for found in check_sessions(table, space, 5)]
+def broken(table, space=FREE):
+    """The broken rules, once pandera is seen to stop at the first of them."""
+    found = [(each.rule, each.examples) for each in check_sessions(table, space, 5)]
+    try:
+        pandera_schema(space, 5).validate(table)
+        stopped_at = []
+    except SchemaError as error:
+        stopped_at = [error.check.name]
+    assert stopped_at == [rule for rule, _ in found[:1]]
+    return found
 
 
 @pytest.mark.parametrize(("rule", "change"), PLANTED)
@@ -64,7 +73,7 @@ def test_a_rule_of_the_outcome_space_holds_only_there(rule, change):
 def test_every_rule_has_a_planted_record():
     rules = {check.name for check in pandera_schema(STRICT, 5).checks}
     assert rules > set(OUTCOME_RULES)
-    assert rules | {"no_nulls"} == {rule for rule, _ in PLANTED + PLANTED_IN_STRICT}
+    assert rules - {"columns"} == {rule for rule, _ in PLANTED + PLANTED_IN_STRICT}
 
 
 def test_times_and_profiles_may_be_absent():
@@ -81,8 +90,3 @@ def test_wrong_columns_are_named():
         "dwell is double, not absent",
     ]
     assert broken(table) == [("columns", lines)]
-
-
-def test_switching_pandera_off_does_not_switch_the_rules_off():
-    with config_context(validation_enabled=False):
-        assert broken(sessions({"depth": 6})) == [("depth_in_feed", ["s0"])]

@@ -5,7 +5,7 @@ from browseflow.world.adserp_log import write_adserp
 from browseflow.world.population import World, WorldSettings
 from browseflow.world.visits import generate_pages
 
-FIRST_SCREEN = 8
+FIRST_SCREEN = 7
 
 
 def test_generated_trials_build_back_into_their_outcomes(tmp_path):
