@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from browseflow.pipelines.arrays import distinct, fields
 from browseflow.pipelines.buckets import gather
-from browseflow.pipelines.job import Job, Tally
+from browseflow.pipelines.job import PARQUET, Job, Tally
 from browseflow.pipelines.side_tables import look_up
 from browseflow.schemas.checksums import row_digest
 
@@ -66,7 +66,7 @@ def write_items(job: Job, offsets: list[int], bucket: int) -> Tally:
     items = items.add_column(0, "item_index", pa.array(np.arange(first, stop, dtype=np.int32)))
     name = f"items/items-{bucket:05}.parquet"
     with job.writing(job.dataset / name) as path:
-        pq.write_table(items, path, 1 << 17, use_dictionary=items.column_names[2:])
+        pq.write_table(items, path, 1 << 17, **PARQUET)
     return Tally({"digest items": row_digest(items)})
 
 

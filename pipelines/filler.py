@@ -2,7 +2,7 @@
 
 A tail takes the same user's next impressions in that split. It then copies runs from a pool of
 the split's other visits, from the most alike to the least (see `_context`), each run chosen by a
-hash of the session id. It skips items that the feed already holds, since a repeat would mark the
+hash of the session id among those nearest in time. It skips items that the feed already holds, since a repeat would mark the
 filler, until nothing else is left.
 """
 
@@ -25,17 +25,19 @@ if TYPE_CHECKING:
 POOL_VISITS = 50_000
 POOL_ROWS = 400_000
 SAME_PROFILE_AND_ITEM, SAME_PROFILE, SAME_ITEM, ANY_VISIT = range(LIKENESSES := 4)
-FRUITLESS_DRAWS = 3  # in a row, before a likeness is given up
+NEAREST_ROWS = 8  # to draw from; four times as many after each draw that adds nothing
+FRUITLESS_DRAWS = 5  # in a row, before a likeness is given up
 SOURCES = ("filler_from_same_user", "filler_from_other_visits", "filler_repeated")
 
 _splitmix64 = numba.njit(splitmix64)
 
 
 class Pool(NamedTuple):
-    """A bounded sample of a split's visits, with their rows listed by context."""
+    """A bounded sample of a split's visits in order of time, with their rows listed by context."""
 
     items: np.ndarray  # [rows] item index
     stops: np.ndarray  # [rows] where the row's visit ends
+    times: np.ndarray  # [rows] when it starts
     users: np.ndarray  # [rows] hash
     visits: np.ndarray  # [rows] hash
     contexts: np.ndarray  # [c] sorted distinct hashes
@@ -49,6 +51,7 @@ class Gaps(NamedTuple):
     starts: np.ndarray
     depths: np.ndarray
     limits: np.ndarray  # where the user's impressions in this split end
+    times: np.ndarray  # when the visit starts
     users: np.ndarray  # hashes
     visits: np.ndarray
     profiles: np.ndarray
@@ -61,10 +64,10 @@ def write_pool(job: Job, database: "DuckDBPyConnection", split: Split) -> None:
         chosen = database.sql(
             f"""SELECT * FROM (
                     SELECT bucket, first_row, least(length, {2 * MAX_FEED}) AS length,
-                           user, visit, profile_hash, visit & 4294967295 AS draw
+                           start, user, visit, profile_hash, visit & 4294967295 AS draw
                     FROM visits WHERE {split.sql} = {index} ORDER BY draw, visit LIMIT {POOL_VISITS}
                 ) QUALIFY sum(length) OVER (ORDER BY draw, visit) <= {POOL_ROWS}
-                ORDER BY user, visit"""
+                ORDER BY start, visit"""
         ).fetchnumpy()
         if len(chosen["visit"]):
             for field, array in _pool(job, chosen)._asdict().items():
@@ -83,10 +86,12 @@ def read_pool(job: Job, split: str) -> Pool:
 def _pool(job: Job, chosen: dict[str, np.ndarray]) -> Pool:
     lengths = chosen["length"]
     rows = spans(chosen["first_row"], lengths)
-    buckets, firsts = np.unique(chosen["bucket"], return_index=True)
-    by_bucket = zip(buckets, np.split(rows.values, rows.offsets[firsts[1:]]), strict=True)
-    hashes = [read_ordered(job, bucket)["item"].to_numpy()[at] for bucket, at in by_bucket]
-    items = item_indices(job, np.concatenate(hashes))
+    hashes = np.empty(len(rows.values), np.uint64)
+    for bucket in np.unique(chosen["bucket"]):
+        visits = np.flatnonzero(chosen["bucket"] == bucket)
+        places = spans(rows.offsets[visits], lengths[visits]).values
+        hashes[places] = read_ordered(job, bucket)["item"].to_numpy()[rows.values[places]]
+    items = item_indices(job, hashes)
     previous = np.where(rows.columns > 0, np.roll(items, 1), -1)
     contexts = _contexts(chosen["profile_hash"].repeat(lengths), previous)
     # The row number in the low bits makes a plain sort stable, and is quicker than an argsort.
@@ -96,8 +101,7 @@ def _pool(job: Job, chosen: dict[str, np.ndarray]) -> Pool:
     return Pool(
         items,
         rows.offsets[1:].astype(np.int32).repeat(lengths),
-        chosen["user"].repeat(lengths),
-        chosen["visit"].repeat(lengths),
+        *(chosen[name].repeat(lengths) for name in ("start", "user", "visit")),
         contexts[starts],
         np.append(starts, len(keys)).astype(np.int32),
         (keys & _ROW_BITS).astype(np.int32),
@@ -143,18 +147,19 @@ def fill(
         stop = min(gaps.limits[record], start + 4 * size)
         own = length = _extend(feed, depth, held, items, start + depth, stop)
         draw, likeness, fruitless = gaps.visits[record], 0, 0
+        now = _place(pool.times, gaps.times[record], draw) if length < size else 0
         while length < size and likeness < LIKENESSES:
             before, draw = length, _splitmix64(draw)
             at = find(pool.contexts, _context(likeness, gaps.profiles[record], feed[length - 1]))
             if at >= 0:
-                choices = np.uint64(pool.offsets[at + 1] - pool.offsets[at])
-                row = pool.rows[pool.offsets[at] + np.int64(draw % choices)]
+                rows = pool.rows[pool.offsets[at] : pool.offsets[at + 1]]
+                row = _near(rows, now, NEAREST_ROWS << 2 * fruitless, draw)
                 # The user's earlier visits are in the history, where they would be recognised.
                 stranger = pool.users[row] != gaps.users[record]
                 if stranger or (likeness == ANY_VISIT and pool.visits[row] != gaps.visits[record]):
                     length = _extend(feed, length, held, pool.items, row, pool.stops[row])
             fruitless = 0 if length > before else fruitless + 1
-            if at < 0 or fruitless == FRUITLESS_DRAWS * (4 if likeness == ANY_VISIT else 1):
+            if at < 0 or fruitless == FRUITLESS_DRAWS * (2 if likeness == ANY_VISIT else 1):
                 likeness, fruitless = likeness + 1, 0
         for rank in range(length):
             held[feed[rank]] = False
@@ -164,6 +169,21 @@ def fill(
         counts[1] += length - own
         counts[2] += size - length
     return feeds, counts
+
+
+@numba.njit(cache=True, nogil=True)
+def _place(times: np.ndarray, time: int, draw: np.uint64) -> int:
+    """The pool row at a time. Among equal times, as in a log with none, the draw decides."""
+    first = np.searchsorted(times, time, "left")
+    return first + np.int64(draw % np.uint64(np.searchsorted(times, time, "right") - first + 1))
+
+
+@numba.njit(cache=True, nogil=True)
+def _near(rows: np.ndarray, now: int, count: int, draw: np.uint64) -> int:
+    """One of the `count` among sorted `rows` that lie around the row `now`."""
+    count = min(count, len(rows))
+    first = min(max(np.searchsorted(rows, now) - count // 2, 0), len(rows) - count)
+    return rows[first + np.int64(draw % np.uint64(count))]
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from browseflow.pipelines import filler
 from browseflow.pipelines.arrays import NO_TIME, changes, fields, spans
 from browseflow.pipelines.catalogue import item_indices, write_items
-from browseflow.pipelines.job import LEFT_OUT, Job, Tally
+from browseflow.pipelines.job import LEFT_OUT, PARQUET, Job, Tally
 from browseflow.pipelines.plan import Plan
 from browseflow.pipelines.records import Records, cut_records
 from browseflow.pipelines.visits import read_ordered
@@ -91,10 +91,10 @@ class _Bucket:
         opens = ~self.visits["follows"].to_numpy() | changes(self.splits)
         stops = np.append(self.visits["first_row"].to_numpy()[opens], len(self.rows))
         limits = stops[np.searchsorted(stops, start, "right")]
-        hashes = (np.array(visits[name]) for name in ("user", "visit", "profile_hash"))
+        keys = (np.array(visits[name]) for name in ("start", "user", "visit", "profile_hash"))
         feeds, counts = filler.fill(
             self.items,
-            filler.Gaps(start, length, limits, *hashes),
+            filler.Gaps(start, length, limits, *keys),
             filler.read_pool(self.job, split),
             self.plan.feed_size,
             self.plan.item_offsets[-1],
@@ -129,7 +129,7 @@ def _write(job: Job, plan: Plan, name: str, tables: Iterable[pa.Table]) -> int:
 
         def writer(table: str, schema: pa.Schema) -> pq.ParquetWriter:
             path = stack.enter_context(job.writing(job.dataset / table / name))
-            return stack.enter_context(pq.ParquetWriter(path, schema))
+            return stack.enter_context(pq.ParquetWriter(path, schema, **PARQUET))
 
         slots = writer("slots", SLOTS_SCHEMA)
         for table in tables:

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from browseflow.pipelines.arrays import NO_TIME, changes, hashes, mix
 from browseflow.pipelines.job import LEFT_OUT, Tally
-from browseflow.pipelines.sql import query
 
 REPEAT = LEFT_OUT + "repeat of another row, merged into it"
 CLASH = LEFT_OUT + "another item at the same position, merged into it"
@@ -35,9 +35,7 @@ def in_order(rows: pa.Table) -> pa.Table:
         keys["variant"] = rows["variant"]
     if "profile" in names:
         keys["profile"] = hashes(rows["profile"])
-    table = pa.table(keys | {"row": np.arange(len(rows), dtype=np.uint32)})
-    order = query(f"SELECT row FROM keys ORDER BY {', '.join(keys)}", keys=table)
-    return rows.take(order["row"].combine_chunks())
+    return rows.take(pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]))
 
 
 def merge_repeats(rows: pa.Table, tally: Tally) -> pa.Table:

@@ -4,13 +4,15 @@ from browseflow.pipelines.build import build
 from browseflow.pipelines.runner import Runner
 
 
+def bare_card(folder, manifest):
+    (folder / "README.md").write_text(f"content_hash {manifest.content_hash}")
+
+
 @pytest.fixture
 def quick(monkeypatch):
     """Leave out Beam and the card, which take most of a tiny build's time and touch no record."""
     monkeypatch.setattr(Runner, "schedule", lambda self, stage, shards: stage(shards))
-    monkeypatch.setattr(
-        "browseflow.pipelines.build.write_card", lambda folder, _: (folder / "README.md").touch()
-    )
+    monkeypatch.setattr("browseflow.pipelines.build.write_card", bare_card)
 
 
 @pytest.fixture

@@ -128,7 +128,7 @@ def test_the_hashes_behind_order_splits_and_filler_are_fixed(make):
     ]
     assert (
         make(table(HEADER, *rows), split_by="user").manifest.content_hash
-        == "b41f7b1dc007d519a769a358984ab23fbbb4a19196770a9e4ab231b12839b934"
+        == "6fafda057dda2f07978d9d4e0ec6ecbf68ac94353a56a35a4eafdd2d00812048"
     )
 
 

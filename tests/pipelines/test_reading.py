@@ -42,7 +42,8 @@ def saved(tmp_path, content, name="log.csv"):
         CLEAN.rstrip(),
         "\ufeff" + CLEAN,
         "Export of Monday, 3 May\n\n" + CLEAN,
-        '{"user_id": "007", "price": 1.5, "click": false}\n{"user_id": 9007199254740993, "click": 1}',
+        '{"user_id": "007", "price": 1.5, "click": false}\n'
+        '{"user_id": 9007199254740993, "click": 1}',
     ],
 )
 def test_ways_of_saving_a_table_read_alike(tmp_path, content):

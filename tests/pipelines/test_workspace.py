@@ -36,7 +36,7 @@ def contents(folder):
 
 
 def raising(error):
-    def fail(*arguments):
+    def fail(*arguments, **keywords):
         raise error
 
     return fail

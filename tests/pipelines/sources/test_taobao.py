@@ -7,7 +7,7 @@ from tests.pipelines.logs import records
 ADS = {
     "raw_sample.csv": "user_id,time_stamp,adgroup_id,pid,noclk,clk\n"
     "1,1494137644,7,430548_1007,0,1\n2,1494137644,8,430539_1007,1,0\n",
-    "ad_feature.csv": "adgroup_id,cate_id,campaign_id,customer,brand,price\n7,1,2,3,NULL,99999999\n",
+    "ad_feature.csv": "adgroup_id,cate_id,campaign_id,customer,brand,price\n7,1,2,3,NULL,1e8\n",
     "user_profile.csv": "userid,cms_segid,cms_group_id,final_gender_code,age_level,pvalue_level,"
     "shopping_level,occupation,new_user_class_level \n1,0,5,2,5,,3,0,3\n",
     "behavior_log.csv": "never,read\n",
@@ -29,7 +29,7 @@ def test_display_ads(make, tmp_path):
     assert [profiles["1"][name] for name in ("new_user_class_level", "pvalue_level")] == ["3", None]
     assert (profiles["2"]["pid"], profiles["2"]["age_level"]) == ("430539_1007", None)
     ad = next(row for row in dataset.items.to_pylist() if row["item_id"] == "7")
-    assert (ad["brand"], ad["price"]) == (None, 99_999_999.0)
+    assert (ad["brand"], ad["price"]) == (None, 1e8)
     assert "no scrolling" in dataset.manifest.notes[0]
 
 
