@@ -11,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic import JsonValue
 
-from browseflow.audit import SAMPLE_ITEMS, Audit, audit
+from browseflow.audit.leaks import SAMPLE_ITEMS, Audit, audit
 from browseflow.dataset_cards.croissant import croissant
 from browseflow.dataset_cards.sources import CREDITS, PROJECT_PAPER, credit
 from browseflow.dataset_cards.statistics import describe

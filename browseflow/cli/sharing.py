@@ -51,10 +51,11 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Measure whether the context gives the depth away. Exits 1 if it finds a leak."""
-    from browseflow import audit, show
+    from browseflow import show
+    from browseflow.audit import leaks
     from browseflow.dataset_cards import card
 
-    result = audit.audit(dataset)
+    result = leaks.audit(dataset)
     if update_card:
         card.add_audit(result)
     if as_json:

@@ -11,7 +11,7 @@ from browseflow.pipelines import values
 from browseflow.pipelines.log import ROLES, Attributes, Log
 from browseflow.pipelines.options import Options
 from browseflow.pipelines.reading import open_table
-from browseflow.pipelines.sources.adserp_files import FOLDERS, find_trials
+from browseflow.pipelines.sources.adserp_files import find_trials
 from browseflow.pipelines.sources.adserp_trial import BY_Y, RAIL_CLICK, SLOTTED, read_trial
 from browseflow.schemas.errors import InputError
 from browseflow.schemas.manifest import Accounting
@@ -37,7 +37,6 @@ ROWS = pa.schema(
 
 def read(raw: Path, options: Options) -> Log:
     options.allow_only("adserp")
-    raw = Path(raw)
     left_out = Counter({RAIL_CLICK: 0})
     counts = Counter({BY_Y: 0, SLOTTED: 0})
     rows_read, pages = 0, []
@@ -54,7 +53,7 @@ def read(raw: Path, options: Options) -> Log:
             if trial.rows:
                 pages.append(pa.Table.from_pylist(trial.rows, ROWS))
     if not pages:
-        raise InputError(f"No trial in {raw} has a file in each of {', '.join(FOLDERS.values())}.")
+        raise InputError(f"No trial in {raw} has all four of its files, and rows in its mouse log.")
 
     counts["trials_left_out"] = len(trials) - len(pages)
     notes = []

@@ -1,5 +1,6 @@
 """Finding the four files of each AdSERP trial, in folders or inside the downloaded zips."""
 
+import glob
 import re
 import zipfile
 import zlib
@@ -47,13 +48,15 @@ class Member:
 def find_trials(raw: Path, stack: ExitStack) -> dict[str, dict[str, Member]]:
     """Trial -> kind -> file, at any depth under `raw`. Archives stay open until `stack` closes."""
     trials: dict[str, dict[str, Member]] = defaultdict(dict)
-    paths = sorted(path for path in raw.rglob("*") if _is_wanted(path.relative_to(raw).as_posix()))
+    # Unlike `Path.rglob`, this enters linked folders.
+    names = glob.glob("**", root_dir=raw, recursive=True)  # noqa: PTH207
+    paths = [raw] if raw.is_file() else [raw / name for name in sorted(filter(_is_wanted, names))]
     members = [(PurePosixPath(path.name), Member(path)) for path in paths]
     for path in paths:
         if path.suffix.lower() == ".zip":
             archive = stack.enter_context(_open_zip(path))
-            names = filter(_is_wanted, archive.namelist())
-            members += [(PurePosixPath(name), Member(path, archive, name)) for name in names]
+            inside = filter(_is_wanted, archive.namelist())
+            members += [(PurePosixPath(name), Member(path, archive, name)) for name in inside]
     for name, member in members:
         if (kind := name.suffix.lower()) in FOLDERS and TRIAL.fullmatch(name.stem):
             # An archive often lies beside its unpacked copy.

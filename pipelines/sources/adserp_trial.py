@@ -114,8 +114,9 @@ def _mouse_log(member: Member) -> pa.Table:
                 raise InputError(str(error).replace(str(path), str(member))) from error
     else:
         events = read(member.path)
-    if events["timestamp"].null_count:
-        raise InputError(f"{member} has a row with no timestamp.")
+    for column in ("timestamp", "event"):
+        if events[column].null_count:
+            raise InputError(f"{member} has a row with no {column}.")
     return events.sort_by("timestamp")
 
 
@@ -144,4 +145,4 @@ def _naming(member: Member, expected: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, etree.LxmlError) as error:
-        raise InputError(f"{member} is not {expected}.") from error
+        raise InputError(f"{member} is not {expected} ({error}).") from error

@@ -7,11 +7,11 @@ import pytest
 from lxml import etree, html
 from markdown_it import MarkdownIt
 
-from browseflow.audit import audit
+from browseflow.audit.leaks import audit
 from browseflow.dataset_cards.card import add_audit, rebuild_command, write_card
 from browseflow.dataset_cards.sources import CREDITS
+from tests.audit.test_leaks import toy_dataset
 from tests.made_datasets import catalogue, sessions, write_dataset
-from tests.test_audit import toy_dataset
 
 ODD = "<b>x</b> | *y* [z](https://e.example) `q` _u_ www.e.example 'a'\n# h \x1b[31m"
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -139,6 +140,10 @@ def test_zips_and_deeper_folders_give_the_same_rows(tmp_path):
             file.writestr(f"__MACOSX/{folder.name}/{TRIAL}.csv", "\0")
     (raw / "fixation-data").mkdir()
     (raw / f"fixation-data/{TRIAL}.csv").write_text("timestamp,FPOGX\n")
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked/data").symlink_to(raw)
+    whole = Path(shutil.make_archive(tmp_path / "whole", "zip", raw))
+    assert read(whole) == read(tmp_path / "linked") == read(raw)
     assert read(tmp_path / "zips") == read(tmp_path / "deep") == read(tmp_path)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from browseflow.audit_features import (
+from browseflow.audit.features import (
     audience_fit,
     item_features,
     rank_levels,
@@ -12,8 +12,8 @@ from browseflow.audit_features import (
     window_mean,
     with_filler,
 )
-from browseflow.audit_model import binned, fit, logits, quantile_edges
-from browseflow.audit_sample import AHEAD, FOLDS, Sample
+from browseflow.audit.model import binned, fit, logits, quantile_edges
+from browseflow.audit.sample import AHEAD, FOLDS, Sample
 from browseflow.schemas.ragged import Ragged
 from browseflow.schemas.record import MAX_FEED
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from browseflow.audit import audit
+from browseflow.audit.leaks import audit
 from browseflow.schemas.ragged import Ragged
 from tests.made_datasets import catalogue, sessions, write_dataset
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from browseflow.audit_model import binned
-from browseflow.audit_sample import AHEAD, FOLDS, Sample
+from browseflow.audit.model import binned
+from browseflow.audit.sample import AHEAD, FOLDS, Sample
 from browseflow.schemas.ragged import Ragged
 
 CROSSES = 4

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from browseflow.audit_model import chance
-from browseflow.audit_predictors import predict_stops
-from browseflow.audit_sample import draw_sample
+from browseflow.audit.model import chance
+from browseflow.audit.predictors import predict_stops
+from browseflow.audit.sample import draw_sample
 from browseflow.metrics.auc import Auc
 from browseflow.metrics.bootstrap import Bootstrap
 from browseflow.metrics.estimate import Estimate

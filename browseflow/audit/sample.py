@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from browseflow.audit_model import binned, quantile_edges
+from browseflow.audit.model import binned, quantile_edges
 from browseflow.schemas.checksums import hash_values
 from browseflow.schemas.dataset import Dataset
 from browseflow.schemas.ragged import Ragged
