@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -107,8 +107,8 @@ def evaluate_samples(
     logged = _open_logged(dataset, split)
     scope = logged.scope.by(distance)
     chosen = choose(logged.table["session_id"], records)
-    with TemporaryFile() as spill:
-        file = SamplesFile(samples, logged, chosen, spill)
+    with TemporaryDirectory() as scratch:
+        file = SamplesFile(samples, logged, chosen, Path(scratch) / "samples.arrow")
         scores = _score(
             ((batch, None) for batch in file.batches()),
             logged.table.select(["session_id", "user_id"]).filter(chosen),

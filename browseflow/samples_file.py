@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -23,10 +23,10 @@ _SPILL_SCHEMA = OUTCOME_SCHEMA.append(pa.field("record", pa.int64()))
 
 
 class SamplesFile:
-    """Checks every row, and sets those of the `chosen` records aside in `spill`, by bucket."""
+    """Checks every row, and sets those of the `chosen` records aside in the file `spill`."""
 
     def __init__(
-        self, source: TableSource, logged: Logged, chosen: np.ndarray, spill: IO[bytes]
+        self, source: TableSource, logged: Logged, chosen: np.ndarray, spill: Path
     ) -> None:
         file = open_table(source, REQUIRED)
         self.label, self.has_continues = file.label, file.has("continues")
@@ -41,7 +41,7 @@ class SamplesFile:
         self._pieces: dict[int, list[int]] = defaultdict(list)
 
         counts, place = np.zeros(len(chosen), np.int64), np.cumsum(chosen) - 1
-        with pa.ipc.new_file(spill, _SPILL_SCHEMA) as writer:
+        with pa.OSFile(str(spill), "wb") as sink, pa.ipc.new_file(sink, _SPILL_SCHEMA) as writer:
             for rows in read_rows(file):
                 records = self._records_of(rows)
                 outcomes = rows.outcomes(self._feed_lengths[records], logged.space.events)
@@ -59,11 +59,13 @@ class SamplesFile:
 
     def batches(self) -> Iterator[Samples]:
         """The chosen records in the log's order, each with its samples."""
-        reader = pa.ipc.open_file(self._spill)
         logged = Outcomes.from_table(self._logged.table)
         for bucket, start in enumerate(range(0, len(self.k), _BUCKET_RECORDS)):
             part = slice(start, start + _BUCKET_RECORDS)
-            pieces = pa.Table.from_batches(map(reader.get_batch, self._pieces[bucket]))
+            with pa.OSFile(str(self._spill)) as file:
+                pieces = pa.Table.from_batches(
+                    map(pa.ipc.open_file(file).get_batch, self._pieces[bucket])
+                )
             simulated = Outcomes.from_table(pieces.sort_by("record"))
             records = self._chosen[part]
             yield Samples(

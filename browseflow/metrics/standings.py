@@ -40,7 +40,7 @@ def standings(rows: Mapping[str, Evaluation], event: str | None = None) -> dict[
             for name, table in tables.items()
             if key in table and (value := table[key].value) is not None and not rows[name].is_truth
         }
-        if len(values) > 1:
+        if len(values) > 1 and any(values.values()):  # all are 0 where the depth is assumed
             best = min(values, key=values.__getitem__)
             differences = {name: table[key] - tables[best][key] for name, table in tables.items()}
             tied = [name for name in values if name != best and differences[name].holds_zero]

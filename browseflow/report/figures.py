@@ -31,7 +31,7 @@ _STYLE: dict = {
     "axes.edgecolor": "#8a919c",
     "xtick.color": "#555c66",
     "ytick.color": "#555c66",
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
 }
 
 

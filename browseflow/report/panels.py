@@ -108,7 +108,7 @@ PANELS = {
     ),
     "depths": Panel(
         "Depths",
-        "How far users scroll. A peak at the feed's length is those who reached its end.",
+        "How far users scroll. The last step includes all greater depths.",
         "Items seen",
         "Records",
         lambda axes, found: _shares(axes, found.depths, 1),

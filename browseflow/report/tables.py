@@ -56,7 +56,11 @@ def _rich(sheet: Sheet) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, label in enumerate(sheet.header):
         lines = label.replace(": ", ":\n") if ": " in label else label.replace(" ", "\n", 1)
-        table.add_column(lines, justify="right" if column else "left", no_wrap=True)
+        table.add_column(
+            lines if len(sheet.header) > 3 else label,
+            justify="right" if column else "left",
+            no_wrap=True,
+        )
     for row in sheet.rows:
         texts = [
             f"{'* ' * cell.leads}{printable(cell.text)} {cell.interval * _shows_intervals(sheet)}"

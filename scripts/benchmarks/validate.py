@@ -7,8 +7,8 @@ from harness import Row, command
 
 
 def rows(scratch: Path, scale: float) -> Iterator[Row]:
-    visits = int(127_000 * scale)  # about 10 million rows
-    raw, out = scratch / f"kuairand-{visits}-visits", scratch / "validated"
+    visits = round(123_000 * scale)  # the build benchmark's log, of about 10 million rows
+    raw, out = scratch / f"kuairand-{visits}", scratch / "validated"
     if not raw.exists():
         command("bf-data", "synth", "kuairand", "--visits", visits, "--out", raw)
     build = command("bf-data", "build", "kuairand", "--raw", raw, "--out", out)

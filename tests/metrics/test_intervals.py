@@ -95,7 +95,7 @@ def test_auc_is_exact_and_its_interval_is_the_literal_one(monkeypatch):
 
     assert estimate.value == pytest.approx(literal(slice(None)), abs=1e-12)
     replicates = np.array([literal(resampled_records(bootstrap, i)) for i in range(200)])
-    assert np.std(estimate.replicates[:200] - replicates) < 0.15 * replicates.std()
+    assert np.abs(estimate.replicates[:200] - replicates).mean() < 0.1 * replicates.std()
     assert estimate.replicates[:200].std() == pytest.approx(replicates.std(), rel=0.05)
 
 
