@@ -20,7 +20,7 @@ class DaskRunner(Runner):
     def schedule(self, stage: Stage, shards: list[int]) -> None:
         result = pipeline(stage, [[shard] for shard in shards], self.flags).run()
         try:
-            _wait(result)
+            _wait(result, stage)
         except ClusterError:
             raise
         except Exception as error:
@@ -59,14 +59,14 @@ def dask_runner(
                     f"Cannot reach a Dask scheduler at {scheduler}: {error}"
                 ) from error
         ours = [
-            "--runner=DaskRunner",
+            "--runner=apache_beam.runners.dask.dask_runner.DaskRunner",
             f"--dask_client_address={scheduler}",
             "--dask_partition_size=1",
         ]
         yield DaskRunner([*ours, *flags])
 
 
-def _wait(result: Any) -> None:
+def _wait(result: Any, stage: Stage) -> None:
     """Dask itself would wait for ever on a cluster that has lost all its workers."""
     import distributed
 
@@ -77,6 +77,8 @@ def _wait(result: Any) -> None:
         except TimeoutError:
             if result.client.nthreads():
                 last_worker = time.monotonic()
+            elif stage.failure.exists():  # Ctrl-C reaches local workers too
+                return
             elif time.monotonic() - last_worker > NO_WORKER_SECONDS:
                 message = f"The Dask cluster has had no worker for {NO_WORKER_SECONDS} s. {RESUME}"
                 raise ClusterError(message) from None

@@ -2,8 +2,8 @@
 
 A tail takes the same user's next impressions in that split. It then copies runs from a pool of
 the split's other visits, from the most alike to the least (see `_context`), each run chosen by a
-hash of the session id among those nearest in time. It skips items that the feed already holds, since a repeat would mark the
-filler, until nothing else is left.
+hash of the session id among those nearest in time. It skips items that the feed already holds,
+since a repeat would mark the filler, until nothing else is left.
 """
 
 from typing import TYPE_CHECKING, NamedTuple

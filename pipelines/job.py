@@ -40,6 +40,9 @@ class Job:
     def writing(self, path: Path) -> Iterator[Path]:
         """Yield a name to write to. The file is at `path` only once it is whole."""
         partial = self.folder / f"{uuid.uuid4().hex}.partial"
-        yield partial
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.replace(path)
+        try:
+            yield partial
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)  # on a full disk, this makes room to say so

@@ -7,10 +7,8 @@ again does only what is missing.
 import json
 import logging
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,10 +54,15 @@ class Stage:
         if self.failure.exists():
             return
         try:
-            marker, result = self.marker(shard), {"process": os.getpid(), "tally": self.work(shard)}
-        except (BrowseflowError, OSError) as error:  # Beam would bury it in a traceback
-            marker = self.failure
-            result = {"message": str(error), "broke_rule": isinstance(error, RuleError)}
+            self._mark(self.marker(shard), process=os.getpid(), tally=self.work(shard))
+        except BrowseflowError as error:  # Beam would bury these in a traceback
+            self._mark(self.failure, message=str(error), broke_rule=isinstance(error, RuleError))
+        except MemoryError:
+            self._mark(self.failure, message="Out of memory. Try a smaller --memory.")
+        except OSError as error:
+            self._mark(self.failure, message=f"Cannot write to {self.job.folder.parent}: {error}")
+
+    def _mark(self, marker: Path, **result: object) -> None:
         with self.job.writing(marker) as path:
             path.write_text(json.dumps(result))
 
@@ -73,11 +76,10 @@ class Runner:
         stage = Stage(job, name, work)
         stage.failure.unlink(missing_ok=True)
         if pending := [shard for shard in range(shards) if not stage.marker(shard).exists()]:
-            with _progress(stage, shards):
-                self.schedule(stage, pending)
+            self._follow(stage, pending, shards)
         if stage.failure.exists():
             failure = json.loads(stage.failure.read_bytes())
-            raise (RuleError if failure["broke_rule"] else InputError)(failure["message"])
+            raise (RuleError if failure.get("broke_rule") else InputError)(failure["message"])
         total = Tally()
         for shard in range(shards):
             if not stage.marker(shard).exists():
@@ -87,6 +89,19 @@ class Runner:
                 )
             total.update(json.loads(stage.marker(shard).read_bytes())["tally"])
         return total
+
+    def _follow(self, stage: Stage, pending: list[int], shards: int) -> None:
+        """Beam runs in a thread, since it would turn Ctrl-C into a crash. This one shows progress."""
+        with progress() as bars, ThreadPoolExecutor(1) as thread:
+            bar = bars.add_task(stage.name.capitalize(), total=shards)
+            running = thread.submit(self.schedule, stage, pending)
+            try:
+                while wait([running], 0.5).not_done:
+                    bars.update(bar, completed=len(list(stage.marker(0).parent.glob("*"))))
+            except KeyboardInterrupt:
+                stage.failure.touch()  # no further shard starts
+                raise
+            running.result()
 
     def schedule(self, stage: Stage, shards: list[int]) -> None:
         elements = [shards] if self.flags == EMBEDDED else [[shard] for shard in shards]
@@ -108,22 +123,3 @@ def pipeline(stage: Stage, elements: list[list[int]], flags: Sequence[str]) -> A
         raise InputError(f"Beam refuses its options: {error}") from error
     _ = graph | beam.Create(elements) | stage.name >> beam.Map(stage.__call__)
     return graph
-
-
-@contextmanager
-def _progress(stage: Stage, shards: int) -> Iterator[None]:
-    """A bar that follows the markers, wherever the shards run."""
-    stop = threading.Event()
-    with progress() as bars:
-        bar = bars.add_task(stage.name.capitalize(), total=shards)
-
-        def follow() -> None:
-            while not stop.wait(0.5):
-                with suppress(FileNotFoundError):
-                    bars.update(bar, completed=len(list(stage.marker(0).parent.iterdir())))
-
-        threading.Thread(target=follow, daemon=True).start()
-        try:
-            yield
-        finally:
-            stop.set()
