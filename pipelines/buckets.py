@@ -33,7 +33,7 @@ class BucketWriter:
         top = table[by].to_numpy() >> np.uint64(64 - BUCKET_BITS)
         bucket = (top * np.uint64(self._buckets) >> np.uint64(BUCKET_BITS)).astype(np.uint16)
         order = np.argsort(bucket, kind="stable")
-        (batch,) = table.take(order).combine_chunks().to_batches()
+        (batch,) = table.combine_chunks().take(order).to_batches()
         counts = np.bincount(bucket, minlength=self._buckets)
         for stop, count in zip(np.cumsum(counts), counts, strict=True):
             self._writer.write_batch(batch.slice(stop - count, count))

@@ -12,6 +12,12 @@ from browseflow.schemas.errors import InputError
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 30
+# Local workers leave Ctrl-C to the build that started them, and skip Beam's warning on import.
+WORKER_SETUP = """
+import logging, signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+logging.root.addHandler(logging.NullHandler())
+"""
 RESUME = "Run the same command again to go on from the finished shards."
 
 
@@ -48,6 +54,7 @@ def dask_runner(
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=None,
+                preload=[WORKER_SETUP],
                 silence_logs=logging.ERROR,
             )
             scheduler = stack.enter_context(cluster).scheduler_address
@@ -77,7 +84,7 @@ def _wait(result: Any, stage: Stage) -> None:
         except TimeoutError:
             if result.client.nthreads():
                 last_worker = time.monotonic()
-            elif stage.failure.exists():  # Ctrl-C reaches local workers too
+            elif stage.failure.exists():
                 return
             elif time.monotonic() - last_worker > NO_WORKER_SECONDS:
                 message = f"The Dask cluster has had no worker for {NO_WORKER_SECONDS} s. {RESUME}"

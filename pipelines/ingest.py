@@ -26,9 +26,9 @@ def ingest(job: Job, shard: int) -> Tally:
     if name == "trace":
         batches, buckets = trace.batches(log, table, tally), job.buckets
     elif name == "users":
-        batches, buckets = side_tables.batches(log.profile, table), job.buckets
+        batches, buckets = side_tables.batches(log.profile, table, log.ids), job.buckets
     else:
-        batches, buckets = side_tables.batches(log.items, table), job.item_buckets
+        batches, buckets = side_tables.batches(log.items, table, log.ids), job.item_buckets
     with scatter(job, name, shard, buckets) as writer:
         for chunk in _chunks(batches, job.chunk_rows):
             writer.write(chunk, "visit" if name == "trace" else "id")
@@ -53,7 +53,8 @@ def _ingest_log(job: Job, shard: int, table: Table, tally: Tally) -> None:
 
 
 def _columns(log: Log) -> dict[str, tuple[str, Kind]]:
-    columns = {role: (column, ROLES[role]) for role, column in log.roles.items()}
+    kinds = ROLES | {"user_id": log.ids, "item_id": log.ids}
+    columns = {role: (column, kinds[role]) for role, column in log.roles.items()}
     if not log.trace:
         columns |= {f"event {name}": (column, values.flag) for name, column in log.events.items()}
     for group, attributes in ("item", log.items), ("profile", log.profile):

@@ -61,6 +61,7 @@ class Log:
     items: Attributes = Attributes()
     profile: Attributes = Attributes()
     only: Only | None = None
+    ids: Kind = values.text  # of user_id and item_id, here and in the side tables
 
     distance: Distance = "slots"
     split_by: Literal["user"] | None = None  # this source's default

@@ -35,7 +35,11 @@ def in_order(rows: pa.Table) -> pa.Table:
         keys["variant"] = rows["variant"]
     if "profile" in names:
         keys["profile"] = hashes(rows["profile"])
-    return rows.take(pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]))
+    # Arrow sorts much faster once a plain NumPy sort has brought each user's rows together.
+    low = np.uint64(2**32 - 1)
+    rough = np.sort(user & ~low | np.arange(len(rows), dtype=np.uint64)) & low
+    order = pc.sort_indices(pa.table(keys).take(rough), [(name, "ascending") for name in keys])
+    return rows.take(rough[order.to_numpy()])
 
 
 def merge_repeats(rows: pa.Table, tally: Tally) -> pa.Table:

@@ -91,7 +91,7 @@ class Runner:
         return total
 
     def _follow(self, stage: Stage, pending: list[int], shards: int) -> None:
-        """Beam runs in a thread, since it would turn Ctrl-C into a crash. This one shows progress."""
+        """Show progress while another thread runs Beam, which turns Ctrl-C into a crash."""
         with progress() as bars, ThreadPoolExecutor(1) as thread:
             bar = bars.add_task(stage.name.capitalize(), total=shards)
             running = thread.submit(self.schedule, stage, pending)

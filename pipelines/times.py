@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from browseflow.pipelines.sql import query
-from browseflow.pipelines.values import numeric, present, refuse, without
+from browseflow.pipelines.values import all_digits, numeric, present, refuse, without
 
 YEAR_2100 = 4_102_444_800_000
 NOT_A_TIME = "is not a time. Write times like 2024-01-31T10:00:00, or as Unix seconds"
@@ -33,9 +33,7 @@ def plausible(times: pa.ChunkedArray) -> pa.ChunkedArray:
 def _dates_or(read_numbers: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return cells.cast(pa.timestamp("ms", "UTC"), safe=False).cast(pa.int64())
-    if not pa.types.is_string(cells.type):
-        return read_numbers(cells)
-    if not pc.ascii_is_decimal(cells).false_count:
+    if not pa.types.is_string(cells.type) or all_digits(cells):
         return read_numbers(cells)
     cells = present(cells)
     is_date = pc.match_substring_regex(cells, r"^\d{4}[-/]")  # year first, so never ambiguous

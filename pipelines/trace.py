@@ -14,7 +14,9 @@ from browseflow.pipelines.log import ROLES, TRACE_COLUMNS, Log
 from browseflow.pipelines.reading import Table
 from browseflow.pipelines.sql import query
 from browseflow.pipelines.times import plausible
+from browseflow.schemas.errors import InputError
 
+MAX_TRACE_EVENTS = 500
 NO_STEPS = pa.schema(
     {"visit": pa.uint64(), "time": pa.int64(), "position": pa.float64(), "bit": pa.uint8()}
 ).empty_table()
@@ -60,7 +62,15 @@ def batches(log: Log, table: Table, tally: Tally) -> Iterator[pa.Table]:
         placed = pc.and_(batch["session_id"].is_valid(), batch["position"].is_valid())
         steps = batch.append_column("kind", kind).filter(pc.and_(kind.is_valid(), placed))
         tally["rows read"] += len(batch)
-        tally[LEFT_OUT + "event not asked for"] += kind.null_count
+        others = pc.value_counts(batch["event"].filter(kind.is_null()))
+        tally.update(
+            {
+                f"{LEFT_OUT}event {name!r} not asked for": count
+                for name, count in map(dict.values, others.to_pylist())
+            }
+        )
+        if len(tally) > MAX_TRACE_EVENTS:
+            raise InputError(f"{table.label}: column 'event' has too many values to name events.")
         tally[LEFT_OUT + "trace row with no session_id or position"] += (
             len(batch) - kind.null_count - len(steps)
         )

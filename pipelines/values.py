@@ -44,10 +44,12 @@ def text(cells: pa.Array) -> pa.Array:
         return pc.if_else(whole, digits, cells.cast(pa.string()))
     if not pa.types.is_string(cells.type):
         return _cast(cells, pa.string(), "is not a single value. Write one row for each item")
+    if all_digits(cells):
+        return cells
     cells = pc.ascii_trim_whitespace(cells)
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = query("SELECT nfc_normalize(cell) FROM cells", cells=_table(cells))[0]
-        cells = cells.combine_chunks()
+        cells = pc.utf8_trim_whitespace(cells.combine_chunks())
     return without(cells, pc.is_in(cells, NO_TEXT))
 
 
@@ -66,8 +68,13 @@ def integer(cells: pa.Array) -> pa.Array:
 
 
 def code(cells: pa.Array) -> pa.Array:
-    """A category that is a whole number, so that `720.0` is `720`."""
-    return integer(cells).cast(pa.string())
+    """Text from a source that numbers its ids and categories, where `720.0` means `720`."""
+    if all_digits(cells):
+        return cells
+    cells = text(cells)
+    is_number = pc.match_substring_regex(cells, r"^[-+]?\pN[\pN\pZ.,eE+]*$")
+    respelled = integer(without(cells, pc.or_(pc.ascii_is_decimal(cells), pc.invert(is_number))))
+    return pc.coalesce(respelled.cast(pa.string()), cells)
 
 
 def flag(cells: pa.Array) -> pa.Array:
@@ -127,6 +134,11 @@ def _cast(cells: pa.Array, target: pa.DataType, remedy: str) -> pa.Array:
             except pa.ArrowException:
                 stop = middle
         raise BadValueError(start, remedy) from None
+
+
+def all_digits(cells: pa.Array) -> bool:
+    """The common case, which needs no cleaning."""
+    return pa.types.is_string(cells.type) and not pc.ascii_is_decimal(cells).false_count
 
 
 def present(cells: pa.Array) -> pa.Array:

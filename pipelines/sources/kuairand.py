@@ -82,6 +82,7 @@ def read(raw: Path, options: Options) -> Log:
         ),
         profile=side_table(raw, f"user_features_{version}", "user_id", USER_ATTRIBUTES, notes),
         only=Only("tab", tab, f"another tab than {tab}"),
+        ids=values.code,
         distance="positions",
         notes=notes,
     )

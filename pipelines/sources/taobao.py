@@ -84,4 +84,13 @@ def _display_ads(raw: Path, files: list[Path], options: Options) -> Log:
         inline={"pid": values.text},
     )
     events = {"click": "clk"}
-    return Log("display ads", table, roles, events, items=items, profile=profile, notes=notes)
+    return Log(
+        "display ads",
+        table,
+        roles,
+        events,
+        items=items,
+        profile=profile,
+        ids=values.code,
+        notes=notes,
+    )

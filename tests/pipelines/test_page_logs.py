@@ -52,7 +52,7 @@ def test_a_trace_gives_depth_order_positions_and_events(make):
     assert manifest.accounting.rows_read == 24
     assert manifest.accounting.left_out == {
         "event at a position that was not served": 1,
-        "event not asked for": 1,
+        "event 'share' not asked for": 1,
         "on a page that was never reached": 5,
         "trace of a session with no pages": 1,
     }

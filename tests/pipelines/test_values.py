@@ -31,6 +31,7 @@ def test_spellings_of_one_time(cells):
         (values.text, [1.0, 2.0**53 + 2]),
         (values.number, ["1", "inf"]),
         (values.integer, ["1.0", "1.5"]),
+        (values.code, ["1", "581,738"]),
         (values.flag, ["yes", "maybe"]),
         (values.integer_list, ["[1]", "[1, null]"]),
         (values.integer_list, ["[]", "1 2"]),
@@ -47,7 +48,7 @@ def test_a_bad_or_ambiguous_cell_is_found(kind, cells):
     [
         (values.text, ["007", "NULL", "NA", "cafe\u0301"], ["007", None, "NA", "caf\u00e9"]),
         (values.text, [7.0, float("nan"), 1e15], ["7", None, "1000000000000000"]),
-        (values.code, ["720.0", "720", "NULL"], ["720", "720", None]),
+        (values.code, ["720.0", "007", "u1", "NULL"], ["720", "007", "u1", None]),
         (values.flag, ["TRUE", "no", "1.0", None], [True, False, True, False]),
         (values.number, pa.array([0.1], pa.float32()), [0.1]),
         (values.integer_list, ["[2, 1]", "[]", None], [[2, 1], [], None]),
