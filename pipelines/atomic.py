@@ -28,6 +28,8 @@ def locked(target: Path) -> Iterator[None]:
     except Timeout:
         raise InputError(f"Another process is writing {target}. Wait for it to end.") from None
     try:
+        if (old := beside(target, "old")).exists() and not target.exists():
+            old.rename(target.resolve())  # a writer was killed between the two renames of `swap_in`
         yield
     finally:
         lock.release()

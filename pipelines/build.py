@@ -19,18 +19,12 @@ from browseflow.pipelines.ordering import CLASH
 from browseflow.pipelines.plan import Plan, make_plan
 from browseflow.pipelines.reading import TableSource
 from browseflow.pipelines.runner import Runner
+from browseflow.pipelines.sharding import input_files, make_job, on_disk
 from browseflow.pipelines.sources.registry import default_out, open_log
 from browseflow.pipelines.summary import checksums, describe, left_out, world_behind
 from browseflow.pipelines.trace import join_trace
 from browseflow.pipelines.visits import cut_visits
-from browseflow.pipelines.workspace import (
-    check_target,
-    input_files,
-    make_job,
-    on_disk,
-    publish,
-    workspace,
-)
+from browseflow.pipelines.workspace import check_target, publish, workspace
 from browseflow.schemas.dataset import Dataset
 from browseflow.schemas.errors import InputError
 

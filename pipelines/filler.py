@@ -1,48 +1,22 @@
 """Tails for an impression log, which does not say what lay below the point where a user left.
 
 A tail takes the same user's next impressions in that split. It then copies runs from a pool of
-the split's other visits, from the most alike to the least (see `_context`), each run chosen by a
-hash of the session id among those nearest in time. It skips items that the feed already holds,
-since a repeat would mark the filler, until nothing else is left.
+the split's other visits, from the most alike to the least (see `pool.context`), each run chosen
+by a hash of the session id among those nearest in time. It skips items that the feed already
+holds, since a repeat would mark the filler, until nothing else is left.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from browseflow.pipelines.arrays import changes, spans
-from browseflow.pipelines.catalogue import find, item_indices
-from browseflow.pipelines.job import Job
-from browseflow.pipelines.splits import Split
-from browseflow.pipelines.visits import read_ordered
-from browseflow.schemas.checksums import splitmix64
-from browseflow.schemas.record import MAX_FEED, SPLITS
+from browseflow.pipelines.catalogue import find
+from browseflow.pipelines.pool import ANY_VISIT, LIKENESSES, Pool, context, scramble
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-POOL_VISITS = 50_000
-POOL_ROWS = 400_000
-SAME_PROFILE_AND_ITEM, SAME_PROFILE, SAME_ITEM, ANY_VISIT = range(LIKENESSES := 4)
 NEAREST_ROWS = 8  # to draw from; four times as many after each draw that adds nothing
 FRUITLESS_DRAWS = 5  # in a row, before a likeness is given up
 SOURCES = ("filler_from_same_user", "filler_from_other_visits", "filler_repeated")
-
-_splitmix64 = numba.njit(splitmix64)
-
-
-class Pool(NamedTuple):
-    """A bounded sample of a split's visits in order of time, with their rows listed by context."""
-
-    items: np.ndarray  # [rows] item index
-    stops: np.ndarray  # [rows] where the row's visit ends
-    times: np.ndarray  # [rows] when it starts
-    users: np.ndarray  # [rows] hash
-    visits: np.ndarray  # [rows] hash
-    contexts: np.ndarray  # [c] sorted distinct hashes
-    offsets: np.ndarray  # [c + 1] into `rows`
-    rows: np.ndarray  # of each context in turn
 
 
 class Gaps(NamedTuple):
@@ -55,80 +29,6 @@ class Gaps(NamedTuple):
     users: np.ndarray  # hashes
     visits: np.ndarray
     profiles: np.ndarray
-
-
-def write_pool(job: Job, database: "DuckDBPyConnection", split: Split) -> None:
-    """For each split, the visits that come first by a hash of their hash."""
-    for index, name in enumerate(SPLITS):
-        # The low bits, because a split by visit is decided by the high ones.
-        chosen = database.sql(
-            f"""SELECT * FROM (
-                    SELECT bucket, first_row, least(length, {2 * MAX_FEED}) AS length,
-                           start, user, visit, profile_hash, visit & 4294967295 AS draw
-                    FROM visits WHERE {split.sql} = {index} ORDER BY draw, visit LIMIT {POOL_VISITS}
-                ) QUALIFY sum(length) OVER (ORDER BY draw, visit) <= {POOL_ROWS}
-                ORDER BY start, visit"""
-        ).fetchnumpy()
-        if len(chosen["visit"]):
-            for field, array in _pool(job, chosen)._asdict().items():
-                with (
-                    job.writing(job.folder / "pool" / f"{name}-{field}") as path,
-                    path.open("wb") as file,
-                ):
-                    np.save(file, array)
-
-
-def read_pool(job: Job, split: str) -> Pool:
-    paths = (job.folder / "pool" / f"{split}-{field}" for field in Pool._fields)
-    return Pool(*(np.asarray(np.load(path, "r")) for path in paths))
-
-
-def _pool(job: Job, chosen: dict[str, np.ndarray]) -> Pool:
-    lengths = chosen["length"]
-    rows = spans(chosen["first_row"], lengths)
-    hashes = np.empty(len(rows.values), np.uint64)
-    for bucket in np.unique(chosen["bucket"]):
-        visits = np.flatnonzero(chosen["bucket"] == bucket)
-        places = spans(rows.offsets[visits], lengths[visits]).values
-        hashes[places] = read_ordered(job, bucket)["item"].to_numpy()[rows.values[places]]
-    items = item_indices(job, hashes)
-    previous = np.where(rows.columns > 0, np.roll(items, 1), -1)
-    contexts = _contexts(chosen["profile_hash"].repeat(lengths), previous)
-    # The row number in the low bits makes a plain sort stable, and is quicker than an argsort.
-    keys = np.sort(contexts | np.arange(len(items), dtype=np.uint64), axis=None)
-    contexts = keys & ~_ROW_BITS
-    starts = np.flatnonzero(changes(contexts))
-    return Pool(
-        items,
-        rows.offsets[1:].astype(np.int32).repeat(lengths),
-        *(chosen[name].repeat(lengths) for name in ("start", "user", "visit")),
-        contexts[starts],
-        np.append(starts, len(keys)).astype(np.int32),
-        (keys & _ROW_BITS).astype(np.int32),
-    )
-
-
-_ROW_BITS = np.uint64(2**19 - 1)  # holds POOL_ROWS
-
-
-@numba.njit(cache=True, nogil=True)
-def _context(likeness: int, profile: np.uint64, previous: int) -> np.uint64:
-    """What a pool row shares with the feed: the profile, the item before it, both or neither."""
-    key = _splitmix64(np.uint64(likeness))
-    if likeness in (SAME_PROFILE_AND_ITEM, SAME_PROFILE):
-        key = _splitmix64(key ^ profile)
-    if likeness in (SAME_PROFILE_AND_ITEM, SAME_ITEM):
-        key = _splitmix64(key ^ np.uint64(previous + 1))
-    return key & ~_ROW_BITS
-
-
-@numba.njit(cache=True, nogil=True)
-def _contexts(profiles: np.ndarray, previous: np.ndarray) -> np.ndarray:
-    contexts = np.empty((LIKENESSES, len(previous)), np.uint64)
-    for likeness in range(LIKENESSES):
-        for row in range(len(previous)):
-            contexts[likeness, row] = _context(likeness, profiles[row], previous[row])
-    return contexts
 
 
 @numba.njit(cache=True, nogil=True)
@@ -149,8 +49,8 @@ def fill(
         draw, likeness, fruitless = gaps.visits[record], 0, 0
         now = _place(pool.times, gaps.times[record], draw) if length < size else 0
         while length < size and likeness < LIKENESSES:
-            before, draw = length, _splitmix64(draw)
-            at = find(pool.contexts, _context(likeness, gaps.profiles[record], feed[length - 1]))
+            before, draw = length, scramble(draw)
+            at = find(pool.contexts, context(likeness, gaps.profiles[record], feed[length - 1]))
             if at >= 0:
                 rows = pool.rows[pool.offsets[at] : pool.offsets[at + 1]]
                 row = _near(rows, now, NEAREST_ROWS << 2 * fruitless, draw)

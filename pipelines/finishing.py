@@ -13,6 +13,7 @@ from browseflow.pipelines.arrays import NO_TIME, changes, fields, spans
 from browseflow.pipelines.catalogue import item_indices, write_items
 from browseflow.pipelines.job import LEFT_OUT, PARQUET, Job, Tally
 from browseflow.pipelines.plan import Plan
+from browseflow.pipelines.pool import read_pool
 from browseflow.pipelines.records import Records, cut_records
 from browseflow.pipelines.visits import read_ordered
 from browseflow.schemas.checksums import row_digest
@@ -95,7 +96,7 @@ class _Bucket:
         feeds, counts = filler.fill(
             self.items,
             filler.Gaps(start, length, limits, *keys),
-            filler.read_pool(self.job, split),
+            read_pool(self.job, split),
             self.plan.feed_size,
             self.plan.item_offsets[-1],
         )
@@ -119,6 +120,7 @@ def _count(job: Job, records: Records, rows: int) -> Tally:
     tally = Tally({f"count {name}": int(count) for name, count in counts.items()})
     tally.update(f"depth {depth}" for depth in np.flatnonzero(np.bincount(outcomes.depth)))
     tally[LEFT_OUT + "on a page that was never reached"] = int(rows - records.length.sum())
+    tally["seen to the end"] = int(np.count_nonzero(outcomes.depth == records.length))
     return tally
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from browseflow.pipelines.catalogue import index_items
-from browseflow.pipelines.filler import write_pool
 from browseflow.pipelines.job import Job
 from browseflow.pipelines.options import Options
+from browseflow.pipelines.pool import write_pool
 from browseflow.pipelines.splits import Split, choose_split
 from browseflow.pipelines.sql import spilling
 from browseflow.schemas.errors import InputError
@@ -83,10 +83,13 @@ def _page_size(database: "DuckDBPyConnection", job: Job) -> tuple[int, int | Non
     would give the depth away by its length.
     """
     [(longest, longest_first, mean_first, later_pages)] = database.sql(
-        """SELECT max(length), max(first_page), avg(first_page), bool_or(first_page < length)
+        """SELECT max(length), max(first_page), avg(first_page),
+                  bool_or(first_page < length)
+                  AND avg((first_page = depth AND depth < length)::INT) < 0.5
            FROM visits"""
     ).fetchall()
-    # Outside a trace, a row's time may be when it was seen, a few rows at a time.
+    # Outside a trace, a row's time may be when it was seen, a few rows at a time. Nor do times
+    # mark pages if they mostly change just below the depth.
     if later_pages and mean_first >= (2 if job.log.trace else 8):
         return min(longest_first, MAX_FEED), longest_first, True
     # Without serve times, pages show in lengths that are multiples of one size, where the

@@ -4,9 +4,8 @@ table = open_table("samples.csv", expect=["session_id", "depth"])
 rows = table.read({"session_id": values.text, "depth": values.integer})
 """
 
-import glob
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -15,9 +14,22 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from browseflow.pipelines import values
-from browseflow.pipelines.formats import Frame, Part, open_file, plain_name
+from browseflow.pipelines.csv_files import open_csv
+from browseflow.pipelines.formats import (
+    MAX_LINE_BYTES,
+    File,
+    Frame,
+    JsonLinesFile,
+    ParquetFile,
+    Part,
+    json_keys,
+    open_stream,
+    plain_name,
+)
+from browseflow.pipelines.paths import find_files
 from browseflow.pipelines.values import BadValueError, Kind
 from browseflow.schemas.errors import InputError
 
@@ -25,8 +37,6 @@ from browseflow.schemas.errors import InputError
 TableSource = Any
 # Each column to return: its kind, or the kind with the name that the table has for it.
 Columns = Mapping[str, Kind | tuple[str, Kind]]
-
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq")
 
 
 @dataclass(frozen=True)
@@ -124,6 +134,23 @@ def open_table(source: TableSource, expect: Collection[str] = ()) -> Table:
     return Table(tuple(parts))
 
 
+def open_file(path: Path, expect: Collection[str]) -> File:
+    """Find a file's format and columns."""
+    label = str(path)
+    with open_stream(path) as stream:
+        head = stream.read(MAX_LINE_BYTES)
+    if head.startswith(b"PAR1"):
+        with pq.ParquetFile(path) as file:
+            return ParquetFile(
+                label, tuple(file.schema_arrow.names), path, range(file.num_row_groups)
+            )
+    if not head.strip():
+        raise InputError(f"{label} is empty.")
+    if head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{"):
+        return JsonLinesFile(label, json_keys(path), path)
+    return open_csv(path, head, expect)
+
+
 def is_path(source: TableSource) -> bool:
     if isinstance(source, list | tuple):
         return bool(source) and all(map(is_path, source))
@@ -135,34 +162,6 @@ def as_arrow(frame: TableSource) -> pa.Table:
         return pa.table(frame)
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"Cannot read this {type(frame).__name__} as a table: {error}") from error
-
-
-def find_files(source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[Path]:
-    """The files of a path, a folder or a glob. A name that exists is never taken for a glob."""
-    if not isinstance(source, str | os.PathLike):
-        return list(dict.fromkeys(path for each in source for path in find_files(each)))
-    path = Path(source).expanduser()
-    if path.is_dir():
-        files = [file for file in tables_under(path) if file.suffix.lower() != ".json"]
-        if files := files or tables_under(path):
-            return files
-        raise InputError(f"{path} holds no CSV, TSV, JSON Lines or Parquet file.")
-    if path.exists():
-        return [path]
-    if matches := sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
-        return find_files(matches)
-    raise InputError(f"No such file or folder: {path}")
-
-
-def tables_under(folder: Path) -> list[Path]:
-    """Table files at any depth, without hidden ones and the likes of `_SUCCESS` and `__MACOSX`."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
-        and not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
 
 
 def _spelled(columns: Columns) -> dict[str, tuple[str, Kind]]:

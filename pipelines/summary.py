@@ -110,6 +110,11 @@ def _notes(log: Log, plan: Plan, tally: Tally) -> list[str]:
         notes.append(
             f"Every record has depth {depths[0]}, so the log cannot teach when users leave."
         )
+    elif log.served and tally["seen to the end"] > 0.95 * counts["records"]:
+        notes.append(
+            "Nearly every feed ends at its depth, so its length gives the depth away. If the log "
+            "holds only the rows that were seen, build it as an impression log (--rows seen)."
+        )
     for event in log.events:
         if not counts[f"{event}_events"]:
             notes.append(f"The log has no {event} events, so it cannot teach when they happen.")

@@ -109,6 +109,8 @@ def synth(
 
 
 def _summary(dataset: "Dataset") -> str:
+    from browseflow.schemas.text import printable
+
     manifest = dataset.manifest
     accounting, counts = manifest.accounting, manifest.accounting.counts
     origin = f"{'synthetic ' * manifest.synthetic}{manifest.source}, {manifest.layout}"
@@ -128,4 +130,6 @@ def _summary(dataset: "Dataset") -> str:
         ("content_hash", manifest.content_hash),
         *(("Note", note) for note in manifest.notes),
     ]
-    return "\n".join([f"Built {dataset.name} ({origin})", *(f"  {a:<13}{b}" for a, b in lines)])
+    return "\n".join(
+        [f"Built {dataset.name} ({origin})", *(f"  {a:<13}{printable(b)}" for a, b in lines)]
+    )

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from browseflow.pipelines.log import Attributes
-from browseflow.pipelines.reading import open_table, tables_under
+from browseflow.pipelines.paths import tables_under
+from browseflow.pipelines.reading import open_table
 from browseflow.pipelines.values import Kind
 from browseflow.schemas.errors import InputError
 

@@ -1,7 +1,4 @@
-"""`bf-data build kuairand` on 10M rows, beside pandas, Polars and itself with one heavy user.
-
-For time and memory at 100M rows, run it again with `--scale 10` and BUILD_RIVALS=0.
-"""
+"""`bf-data build kuairand` on 10M rows, beside pandas, Polars and itself with one heavy user."""
 
 import os
 import shutil
@@ -34,28 +31,38 @@ SELECT
 
 
 def rows(scratch: Path, scale: float) -> Iterator[Row]:
-    visits = round(VISITS * scale)
-    raw, out = scratch / f"kuairand-{visits}", scratch / "built"
-    if not raw.exists():
-        write_log("kuairand", visits, raw)
-    command("bf-data", "build", "kuairand", "--synthetic", 100, "--out", out)  # compiles
-    ours, count = _build(raw, out)
+    raw, out = generated(scratch, scale), scratch / "built"
+    ours, count = timed_build(raw, out)
     work, expected = f"Build KuaiRand, {count:,} rows", _answer(out)
     for rival, target in ("pandas", 4), ("Polars", 1):
-        if os.environ.get("BUILD_RIVALS") != "0":
-            script = Path(__file__).with_name(f"build_{rival.lower()}.py")
-            theirs = command("python", script, raw, scratch / rival)
-            yield Row(work, rival, ours, theirs, target, _answer(scratch / rival) == expected)
+        script = Path(__file__).with_name(f"build_{rival.lower()}.py")
+        theirs = command("python", script, raw, scratch / rival)
+        yield Row(work, rival, ours, theirs, target, _answer(scratch / rival) == expected)
 
-    heavy, heavy_count = _build(_with_heavy_user(raw, scratch / "kuairand-heavy"), out)
-    even = replace(ours, seconds=ours.seconds * heavy_count / count)
-    work = f"The same, plus one user with {heavy_count - count:,} rows"
-    yield Row(work, "Itself, per row", heavy, even, 1 / 1.3, None)
+    heavy = timed_build(_with_heavy_user(raw, scratch / "kuairand-heavy"), out)
+    yield per_row(f"The same, plus one user with {heavy[1] - count:,} rows", heavy, (ours, count))
 
 
-def _build(raw: Path, out: Path) -> tuple[Measured, int]:
+def generated(scratch: Path, scale: float) -> Path:
+    raw = scratch / f"kuairand-{round(VISITS * scale)}"
+    if not raw.exists():
+        write_log("kuairand", round(VISITS * scale), raw)
+        # The first build after installing compiles its kernels, which is not to be timed.
+        command("bf-data", "build", "kuairand", "--synthetic", 100, "--out", scratch / "built")
+    return raw
+
+
+def timed_build(raw: Path, out: Path) -> tuple[Measured, int]:
     measured = command("bf-data", "build", "kuairand", "--raw", raw, "--out", out)
     return measured, Manifest.read(out).accounting.rows_read
+
+
+def per_row(work: str, harder: tuple[Measured, int], plain: tuple[Measured, int]) -> Row:
+    """A harder build beside the plain one, whose times are scaled to as many rows."""
+    (ours, count), (base, base_count) = harder, plain
+    times = count / base_count
+    scaled = replace(base, seconds=base.seconds * times, cpu_seconds=base.cpu_seconds * times)
+    return Row(work, f"Itself at {base_count:,} rows, per row", ours, scaled, 1 / 1.3, None)
 
 
 def _answer(out: Path) -> object:

@@ -22,3 +22,9 @@ def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch, can_exc
 def test_there_is_one_writer_at_a_time(tmp_path):
     with atomic.locked(tmp_path / "folder"), pytest.raises(InputError, match="Another process"):
         atomic.replacing(tmp_path / "folder").__enter__()
+
+
+def test_a_folder_left_aside_by_a_killed_writer_comes_back(tmp_path):
+    atomic.beside(tmp_path / "folder", "old").mkdir()
+    with atomic.locked(tmp_path / "folder"):
+        assert (tmp_path / "folder").is_dir()

@@ -113,7 +113,7 @@ def test_row_order_files_formats_and_shards_change_no_record(make, tmp_path, mon
     pyarrow.csv.write_csv(shuffled[:500], folder / "a.csv")
     pq.write_table(shuffled[500:1000], folder / "b.parquet", 100)
     shuffled[1000:].to_pandas().to_json(folder / "c.jsonl.gz", orient="records", lines=True)
-    monkeypatch.setattr("browseflow.pipelines.workspace.SHARD_BYTES", 8000)
+    monkeypatch.setattr("browseflow.pipelines.sharding.SHARD_BYTES", 8000)
     scattered = make(folder, **options)
     assert len(scattered.files("sessions")) > len(whole.files("sessions"))
     assert scattered.manifest.content_hash == whole.manifest.content_hash

@@ -126,7 +126,7 @@ def test_a_trace_and_a_seen_column_agree_in_any_row_order(make, tmp_path, monkey
         rows["timestamp"] = pa.array(rows["timestamp"]).cast(pa.timestamp("ms")).to_pandas()
         rows.to_csv(path.with_suffix(".csv"), index=False)
         path.unlink()
-    monkeypatch.setattr("browseflow.pipelines.workspace.SHARD_BYTES", 200_000)
+    monkeypatch.setattr("browseflow.pipelines.sharding.SHARD_BYTES", 200_000)
     assert make(raw, "taobao", events=events).manifest.content_hash == traced.manifest.content_hash
 
 
@@ -144,3 +144,11 @@ def test_sessions_that_make_no_sense_are_refused(make, rows, message):
     log = table("session_id user_id position item_id seen click", *((*row, 0) for row in rows))
     with pytest.raises(InputError, match=message):
         make(log, feed_size=1)
+
+
+def test_times_that_change_at_the_depth_do_not_cut_the_feed_there(make):
+    rows = [(s, r, r, r < 9 + s, 0, START * (r < 9 + s)) for s in range(5) for r in range(20)]
+    log = table("session_id position item_id seen click timestamp", *rows)
+    assert {len(record["feed"]) for record in records(make(log)).values()} == {20}
+    only_seen = make(log.filter(log["seen"]))
+    assert "length gives the depth away" in " ".join(only_seen.manifest.notes)

@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import sys
 
 import pandas as pd
 import polars as pl
@@ -126,3 +128,29 @@ def test_spoiled_numbers_do_not_pass_for_categories(tmp_path, cells):
     table = open_table(saved(tmp_path, "id;price\n" + "".join(f"1;{cell}\n" for cell in cells)))
     with pytest.raises(InputError, match="price:category"):
         table.attribute_kind("price")
+
+
+UNDER_A_CAP = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+from browseflow.pipelines import reading, values
+for path in sys.argv[1:]:
+    try:
+        reading.open_table(path).read({"id": values.text})
+    except reading.InputError as error:
+        print(error)
+"""
+
+
+def test_an_endless_line_is_refused_under_a_memory_cap(tmp_path):
+    endless = gzip.compress(b"x" * (8 << 20)) * 1024  # unpacks to 8 GiB
+    starts = {"a.csv.gz": b"id,b\n1,2\n", "b.jsonl.gz": b'{"id": "'}
+    paths = [
+        saved(tmp_path, gzip.compress(start) + endless, name) for name, start in starts.items()
+    ]
+    done = subprocess.run(
+        [sys.executable, "-c", UNDER_A_CAP, *paths], capture_output=True, text=True
+    )
+    csv_refusal, json_refusal = done.stdout.splitlines()
+    assert "limit of 4 MiB" in csv_refusal
+    assert "exceeded" in json_refusal
