@@ -75,14 +75,15 @@ def fill(
 def _place(times: np.ndarray, time: int, draw: np.uint64) -> int:
     """The pool row at a time. Among equal times, as in a log with none, the draw decides."""
     first = np.searchsorted(times, time, "left")
-    return first + np.int64(draw % np.uint64(np.searchsorted(times, time, "right") - first + 1))
+    places = np.searchsorted(times, time, "right") - first + 1
+    return int(first + np.int64(draw % np.uint64(places)))
 
 
 @numba.njit(cache=True, nogil=True)
 def _near(rows: np.ndarray, now: int, count: int, draw: np.uint64) -> int:
     """One of the `count` among sorted `rows` that lie around the row `now`."""
     count = min(count, len(rows))
-    first = min(max(np.searchsorted(rows, now) - count // 2, 0), len(rows) - count)
+    first = min(max(int(np.searchsorted(rows, now)) - count // 2, 0), len(rows) - count)
     return rows[first + np.int64(draw % np.uint64(count))]
 
 

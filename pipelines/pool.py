@@ -81,7 +81,9 @@ def _pool(job: Job, chosen: dict[str, np.ndarray]) -> Pool:
     return Pool(
         items,
         rows.offsets[1:].astype(np.int32).repeat(lengths),
-        *(chosen[name].repeat(lengths) for name in ("start", "user", "visit")),
+        chosen["start"].repeat(lengths),
+        chosen["user"].repeat(lengths),
+        chosen["visit"].repeat(lengths),
         contexts[starts],
         np.append(starts, len(keys)).astype(np.int32),
         (keys & _ROW_BITS).astype(np.int32),

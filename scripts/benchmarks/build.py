@@ -47,8 +47,8 @@ def generated(scratch: Path, scale: float) -> Path:
     raw = scratch / f"kuairand-{round(VISITS * scale)}"
     if not raw.exists():
         write_log("kuairand", round(VISITS * scale), raw)
-        # The first build after installing compiles its kernels, which is not to be timed.
-        command("bf-data", "build", "kuairand", "--synthetic", 100, "--out", scratch / "built")
+    # The first build after installing compiles its kernels, which is not to be timed.
+    command("bf-data", "build", "kuairand", "--synthetic", 100, "--out", scratch / "built")
     return raw
 
 
