@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from browseflow.pipelines.atomic import replacing
+from browseflow.pipelines.log import SYNTHETIC_MARKER
 from browseflow.pipelines.options import Options
 from browseflow.schemas.dataset import Dataset
 from browseflow.schemas.errors import InputError
@@ -15,7 +16,6 @@ from browseflow.world.visits import generate_pages
 
 MAX_VISITS = 20_000_000
 VISITS_PER_USER = 8
-SETTINGS_NAME = "synthetic.txt"
 
 WRITERS = {
     "taobao": raw_logs.write_taobao,
@@ -39,7 +39,7 @@ def write_log(
     world = World(settings)
     with replacing(folder) as staged:
         WRITERS[source](world, generate_pages(world), staged)
-        (staged / SETTINGS_NAME).write_text(settings.model_dump_json(), encoding="utf-8")
+        (staged / SYNTHETIC_MARKER).write_text(settings.model_dump_json(), encoding="utf-8")
     return folder
 
 
@@ -65,9 +65,7 @@ def build_synthetic(
             defaults |= {"profile_attributes": raw_logs.PROFILE_ATTRIBUTES}
             raw /= "log.csv"
         given = {name: value for name, value in options.items() if value is not None}
-        return build(
-            source, raw, target, world=settings.model_dump(mode="json"), **defaults | given
-        )
+        return build(source, raw, target, **defaults | given)
 
 
 def world_settings(source: str, visits: int, seed: int, feed_size: int | None) -> WorldSettings:

@@ -9,6 +9,10 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The workers already fill the cores, and torch's threads would spin against each other.
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -34,3 +38,19 @@ def cli(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """A synthetic scroll trace with pages of 8 and three events."""
+    from browseflow.synthetic import build_synthetic
+
+    out = tmp_path_factory.mktemp("shop") / "dataset"
+    return build_synthetic("taobao", 1500, out, feed_size=8, events=["click", "cart", "buy"])
+
+
+@pytest.fixture(scope="session")
+def shop_run(shop):
+    from browseflow.training import train
+
+    return train(shop, out=shop.folder.with_name("run"), max_epochs=2)

@@ -1,10 +1,12 @@
 """The `bf` and `bf-data` programs. Commands import what they run only when they run."""
 
+import atexit
+import gc
 import sys
 
 import typer
 
-from browseflow.cli import building, modelling, scoring, sharing
+from browseflow.cli import building, exporting, modelling, scoring, sharing
 from browseflow.schemas.errors import BrowseflowError, InputError
 
 
@@ -18,10 +20,15 @@ def _program(summary: str, *groups: typer.Typer) -> typer.Typer:
 
 
 model_app = _program("Train, sample and score feed user simulators.", modelling.app, scoring.app)
-data_app = _program("Turn raw logs into datasets of browsing sessions.", building.app, sharing.app)
+data_app = _program(
+    "Turn raw logs into datasets of browsing sessions.", building.app, sharing.app, exporting.app
+)
 
 
 def _run(app: typer.Typer) -> None:
+    # Commands make few objects, but the collector would scan the libraries' again and again.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (BrowseflowError, OSError) as error:

@@ -1,7 +1,5 @@
 """Commands that make a dataset."""
 
-import atexit
-import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,9 +80,6 @@ def build(
         "beam_options": context.args,
     }
     options = {name: value for name, value in options.items() if value not in (None, [], {})}
-    # A build makes few objects, but the collector would scan Beam's and numba's again and again.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     if synthetic is None:
         from browseflow.pipelines.build import build
 

@@ -38,7 +38,7 @@ class NeuralSimulator(Simulator):
     network_class: ClassVar[type[Network]]
 
     def fit(self, dataset: Dataset, fitting: Fitting) -> None:
-        settings, self.device = self._settings(fitting), _usable(fitting.device)
+        settings, self.device = self._settings(fitting), usable_device(fitting.device)
         self.featurizer, catalogue = Featurizer.fit(dataset)
         self._catalogue: tuple[pa.Table, Catalogue] | None = (dataset.items, catalogue)
         whole_feeds = self.network_class.reads_unseen_items
@@ -105,7 +105,7 @@ class NeuralSimulator(Simulator):
     @classmethod
     def load(cls, folder: Path, device: str = "cpu") -> Self:
         simulator = cls()
-        simulator.device, simulator._catalogue = _usable(device), None
+        simulator.device, simulator._catalogue = usable_device(device), None
         simulator.stored = Stored.model_validate_json((folder / "model.json").read_bytes())
         simulator.featurizer = Featurizer.load(folder, simulator.stored.space)
         with torch.random.fork_rng():
@@ -124,7 +124,7 @@ class NeuralSimulator(Simulator):
             ) from error
 
 
-def _usable(device: str) -> str:
+def usable_device(device: str) -> str:
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     try:

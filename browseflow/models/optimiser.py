@@ -28,8 +28,8 @@ ROUNDS_WITHOUT_VALIDATION = 5
 # A round that gains less than this share of the loss is a stall. Each stall cuts the learning
 # rate, and the last one ends the training.
 MIN_GAIN = 3e-4
-STALLS = 3
-STALL_FACTOR = 0.4
+STALLS = 4
+STALL_FACTOR = 0.5
 
 
 class Standing(BaseModel):

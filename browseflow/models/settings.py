@@ -6,9 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    width: int = Field(48, ge=16, multiple_of=16)
+    width: int = Field(32, ge=32, multiple_of=32)
     layers: int = Field(1, ge=1)  # of a Transformer over the feed
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(0.0, ge=0, lt=1)
     doubt: float = Field(5.0, gt=0)  # expected clicks at which an id is trusted half the time
-    learning_rate: float = Field(4e-3, gt=0)
+    learning_rate: float = Field(1e-2, gt=0)
     weight_decay: float = Field(0.1, ge=0)

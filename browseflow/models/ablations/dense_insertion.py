@@ -28,7 +28,7 @@ class ActionInsertionNetwork(DenseNetwork):
         width = settings.width
         self.length = CountEmbedding(width, SLOT_COUNT + 1)
         self.transformer = Transformer(width, settings.layers, causal=False)
-        self.rate_weights = head(width, width, CURVES, [1.5, -1.0, 0.0, -0.5])
+        self.rate_weights = head(width, width, CURVES, [1.5, -1.0, 0.0, -0.5, 0.0])
         self.progress = nn.Linear(CURVES, width)
 
     def loss(self, batch: Batch, logged: ClickLists, rng: np.random.Generator) -> Tensor:

@@ -9,7 +9,7 @@ from browseflow.models.features.batch import Batch
 from browseflow.models.features.featurizer import Featurizer
 from browseflow.models.features.history import PAST_NUMBERS
 from browseflow.models.nn.embedding import Embedded, Embedding
-from browseflow.models.nn.layers import Attention, Transformer
+from browseflow.models.nn.layers import Attention, Recurrence, Transformer
 from browseflow.models.nn.layout import Layout, gather, join
 from browseflow.models.settings import Settings
 
@@ -32,6 +32,7 @@ class Encoders(nn.Module):
         self.history_norm = nn.LayerNorm(width)
         self.summary = nn.Linear(width, width)
         self.recall = Attention(width)
+        self.recent = Recurrence(width)
         self.feed = Transformer(width, settings.layers, causal=True)
 
     def forward(self, batch: Batch) -> Encoding:
@@ -39,7 +40,7 @@ class Encoders(nn.Module):
         history, among = history_tokens(batch, embedded, self.past)
         history = self.history_norm(self.history(history, among))
         summary = self.summary(gather(history, among.starts))
-        items = embedded.items + layout.spread(summary)
+        items = embedded.items + layout.spread(summary) + self.recent(embedded.items, layout)
         items = items + self.recall(items, layout, history, among)
         return Encoding(self.feed(items, layout), layout, embedded.slate, batch.feed_lengths)
 

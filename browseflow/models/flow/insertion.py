@@ -18,13 +18,15 @@ from browseflow.models.nn.layout import Layout, gather
 from browseflow.schemas.record import MAX_FEED
 
 WIDTH = 32
-CURVES = 4
+CURVES = 5
 MAX_LOGIT = 30.0
 
 
 def progress_curves(s: Tensor) -> Tensor:
     """[..., CURVES] An item's logit is a weighted sum of these, so `s` enters last and cheaply."""
-    return torch.stack([torch.ones_like(s), s, s * s, (10 * s).log1p() / 2], dim=-1)
+    return torch.stack(
+        [torch.ones_like(s), s, s * s, (10 * s).log1p() / 2, (100 * s).log1p() / 4], dim=-1
+    )
 
 
 @dataclass(frozen=True)

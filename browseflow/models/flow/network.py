@@ -34,6 +34,13 @@ class BrowseFlowNetwork(SparseNetwork):
         kept = lists.present & (uniform(rng, s, *lists.ranks.shape) < s[:, None])
         return kept, (lists.present & ~kept).long()
 
+    def item_logits(self, candidates: Candidates, logged: ClickLists) -> Tensor:
+        """The rates at s = 0 on the empty list, which a uniform s would almost never train."""
+        if self.append_only:
+            return super().item_logits(candidates, logged)
+        empty = ClickLists.empty(logged.record, logged.depth, logged.continues)
+        return self.read(candidates, empty).weights[:, 0]
+
     def click_loss(
         self, candidates: Candidates, logged: ClickLists, rng: np.random.Generator
     ) -> Tensor:

@@ -99,7 +99,7 @@ class Placement(nn.Module):
         taken = flags.new_zeros(len(rank), len(position) + 1).scatter_(1, lists.positions, 1)
         logits = (
             distances.gather(1, (position - rank).clamp(min=0))
-            + (items @ by_item[:, :, None])[:, :, 0] / WIDTH**0.5
+            + (items * by_item[:, None]).sum(dim=2) / WIDTH**0.5
             + flags[:, :1] * taken[:, 1:]
             + flags[:, 1:2] * (position == depth)
             + (flags[:, 2:] + 4) * (position == rank)  # most clicks are on the item just reached

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,10 @@ from browseflow.models.network import Network, logit
 from browseflow.models.nn.drawing import uniform
 from browseflow.models.nn.layers import CountEmbedding, head
 from browseflow.models.settings import Settings
+
+# The click terms are many and noisy, and would crowd the depth out of the encoders that both share.
+DEPTH_WEIGHT = 2.0
+ITEM_WEIGHT = 0.5
 
 
 class SparseNetwork(Network):
@@ -52,11 +57,18 @@ class SparseNetwork(Network):
         candidates = self.reader.candidates(encoding)
         stopped = layout.columns + 1 == layout.spread(logged.depth * ~logged.continues)
         clicked = layout.unpad(logged.clicked(layout.width))
-        # The second term is ours: every seen item teaches the encoders, whatever the corruption.
-        logits = torch.cat([self.stop_logits(encoding), candidates.logit])
-        targets = torch.cat([stopped, clicked]).float()
-        direct = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
-        return direct + self.click_loss(candidates, logged, rng)
+        cross_entropy = partial(functional.binary_cross_entropy_with_logits, reduction="sum")
+        depth_loss = cross_entropy(self.stop_logits(encoding), stopped.float())
+        item_loss = cross_entropy(self.item_logits(candidates, logged), clicked.float())
+        return (
+            DEPTH_WEIGHT * depth_loss
+            + ITEM_WEIGHT * item_loss
+            + self.click_loss(candidates, logged, rng)
+        )
+
+    def item_logits(self, candidates: Candidates, logged: ClickLists) -> Tensor:
+        """[T] for our auxiliary loss, by which every seen item teaches the encoders directly."""
+        return candidates.logit
 
     def sample(self, batch: Batch, k: int, rng: np.random.Generator) -> ClickLists:
         encoding = self.encoders(batch)

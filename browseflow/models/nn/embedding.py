@@ -25,11 +25,16 @@ class CodeEmbedding(nn.Module):
 
     trust: Tensor
 
-    def __init__(self, evidence: np.ndarray, width: int, doubt: float) -> None:
+    def __init__(self, evidence: np.ndarray, sizes: list[int], settings: Settings) -> None:
+        """`sizes` counts each attribute's known values."""
         super().__init__()
-        trust = torch.tensor(evidence / (evidence + doubt), dtype=torch.float32)
+        trust = torch.tensor(evidence / (evidence + settings.doubt), dtype=torch.float32)
         self.register_buffer("trust", trust, persistent=False)
-        self.vectors = nn.Parameter(0.1 * torch.randn(len(trust), width) * trust[:, None] ** 2)
+        # Products of small vectors learn slowly, so attributes with few values start large. Ids
+        # start near 0, where their random part does no harm.
+        values = torch.tensor([1, *sizes]).repeat_interleave(torch.tensor([1, *sizes]))
+        scale = 0.6 * (30 / values).clamp(max=1).sqrt() * trust**2
+        self.vectors = nn.Parameter(torch.randn(len(trust), settings.width) * scale[:, None])
 
     def forward(self, codes: Tensor) -> Tensor:
         if not codes.numel():
@@ -55,9 +60,14 @@ class Embedding(nn.Module):
         # Evidence is counted in expected clicks, so that one setting suits rare and common events.
         item_evidence = featurizer.tallies[:, :, 0].sum(axis=0) * vocabulary.click_rate
         user_clicks = min(vocabulary.click_rate / vocabulary.stop_rate, 1)
-        self.item_codes = CodeEmbedding(item_evidence, width, settings.doubt)
+        item_sizes, user_sizes = (
+            [attribute.size - 1 for attribute in attributes]
+            for attributes in (vocabulary.items, vocabulary.profile)
+        )
+        item_sizes.append(len(vocabulary.query_items))
+        self.item_codes = CodeEmbedding(item_evidence, item_sizes, settings)
         self.user_codes = CodeEmbedding(
-            featurizer.profile_counts * user_clicks, width, settings.doubt
+            featurizer.profile_counts * user_clicks, user_sizes, settings
         )
         self.user_numbers = mlp(_numbers(vocabulary.profile) + HISTORY_NUMBERS, width, width)
         self.history_numbers = nn.Linear(_numbers(vocabulary.items) + 1, width)

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import PackedSequence
 
 from browseflow.models.nn.layout import Layout, gather
 from browseflow.schemas.record import MAX_FEED
 
-HEAD_WIDTH = 16
+HEAD_WIDTH = 32
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -53,6 +54,7 @@ class Attention(nn.Module):
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width)
         self.out = nn.Linear(width, width)
+        nn.init.normal_(self.out.weight, std=0.01)  # a small log should be able to do without
 
     def forward(self, values: Tensor, layout: Layout, sources: Tensor, among: Layout) -> Tensor:
         grids = [layout.grid(rows) for rows in layout.groups]
@@ -92,7 +94,7 @@ class Transformer(nn.Module):
         self.attentions = nn.ModuleList(Attention(width, causal) for _ in range(layers))
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(layers))
         self.mixers = nn.ModuleList(
-            nn.Sequential(nn.LayerNorm(width), mlp(width, 2 * width, width)) for _ in range(layers)
+            nn.Sequential(nn.LayerNorm(width), head(width, 2 * width, width)) for _ in range(layers)
         )
 
     def forward(self, values: Tensor, layout: Layout) -> Tensor:
@@ -101,6 +103,19 @@ class Transformer(nn.Module):
             values = values + attention(normed, layout, normed, layout)
             values = values + mixer(values)
         return values
+
+
+class Recurrence(nn.Module):
+    """A GRU along each row. Attention alone is slow to learn recency, or how much has gone by."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(width, width)
+
+    def forward(self, values: Tensor, layout: Layout) -> Tensor:
+        _, order, sizes = layout.by_column
+        states, _ = self.gru(PackedSequence(gather(values, order), torch.tensor(sizes)))
+        return gather(states.data, order.argsort())
 
 
 class FeedbackCell(nn.Module):
