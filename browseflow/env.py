@@ -1,6 +1,6 @@
 """The live loop. Importing this module registers `browseflow/Feed-v0` with Gymnasium.
 
-A step is one page. The action scores each candidate, and the best `page_size` are shown, best first.
+A step is one page. The action scores each candidate; the best `page_size` are shown, best first.
 """
 
 from collections.abc import Mapping

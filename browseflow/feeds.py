@@ -58,7 +58,7 @@ def is_filler(dataset: Dataset, sessions: pa.Table) -> np.ndarray:
 
 
 def read_feeds(source: TableSource, session_ids: pa.ChunkedArray, items: pa.Table) -> Ranking:
-    """A feeds file or frame, for any of the split's `session_ids`. Positions give only the order."""
+    """A feeds file or frame, for any of the split's `session_ids`. Positions give only order."""
     table = open_table(source, KEYS)
     kinds = {
         field.name: values.number if field.type == NUMBER else values.text

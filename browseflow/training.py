@@ -31,7 +31,7 @@ def train(
     max_minutes: float | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> Run:
-    """Train into `out`, by default `runs/DATASET-MODEL-SEED`. The same call resumes after a kill."""
+    """Train into `out`, by default `runs/DATASET-MODEL-SEED`. The same call resumes it."""
     if model not in MODELS:
         raise InputError(
             f"There is no model {model!r} to train. Choose from {', '.join(MODELS)}. "

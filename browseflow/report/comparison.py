@@ -15,8 +15,8 @@ def print_comparison(comparison: Comparison, truth: Comparison | None = None) ->
     runs = ", ".join(f"{run['model']} (seed {run['seed']})" for run in scope["runs"])
     _say(f"{scope['dataset']}: {source}, {scope['layout']}, content_hash {scope['content_hash']}")
     _say(
-        f"{scope['split']} split, {scope['records']:,} records of {scope['users']:,} users; {runs}; "
-        f"K = {scope['k']}, seed {scope['seed']}; browseflow {scope['browseflow_version']}"
+        f"{scope['split']} split, {scope['records']:,} records of {scope['users']:,} users; "
+        f"{runs}; K = {scope['k']}, seed {scope['seed']}; browseflow {scope['browseflow_version']}"
     )
 
     headers = ["a", "b", "b - a [95%]", *(["True b - a"] if truth else []), "Winner"]

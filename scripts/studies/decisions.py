@@ -60,7 +60,7 @@ class Study:
         return contexts_under(ranking, self.sessions)
 
     def greedy(self, simulator: Simulator) -> Contexts:
-        """Likeliest clicks first, by the simulator's own view of each item in two opposite orders."""
+        """Likeliest clicks first, as the simulator sees each item in two opposite orders."""
         ranks = np.broadcast_to(
             np.arange(self.logged.feeds.lengths[0]), self.logged.feeds.padded().shape
         )

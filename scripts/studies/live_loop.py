@@ -45,7 +45,8 @@ def main() -> None:
         log = bootstrap.ratio(np.bincount(bootstrap.groups, values), starts)
         margin = 1.96 * live.std() / len(live) ** 0.5
         print(
-            f"| {name} | {log.value:.3f} [{log.low:.3f}, {log.high:.3f}] | {live.mean():.3f} ± {margin:.3f} |"
+            f"| {name} | {log.value:.3f} [{log.low:.3f}, {log.high:.3f}] "
+            f"| {live.mean():.3f} ± {margin:.3f} |"
         )
 
 

@@ -96,8 +96,8 @@ class Study:
             )
             same_items = np.array([set(a[1]) == set(b[1]) for a, b in pairs])
             print(
-                f"{run.record.model}: right in {right.sum()} of {len(right)} significant pairs, and "
-                f"in {right[same_items].sum()} of the {same_items.sum()} that differ only in order"
+                f"{run.record.model}: right in {right.sum()} of {len(right)} significant pairs, "
+                f"and in {right[same_items].sum()} of the {same_items.sum()} with the same items"
             )
 
 
@@ -112,7 +112,8 @@ def main() -> None:
         simulated = Outcomes.from_table(sample(arguments.run))
         print(
             f"Pages not clicked top-down: {out_of_order(study.outcomes):.2%} of the log, "
-            f"{out_of_order(test):.2%} of its test split, {out_of_order(simulated):.2%} of the samples"
+            f"{out_of_order(test):.2%} of its test split, "
+            f"{out_of_order(simulated):.2%} of the samples"
         )
         study.ubm_likelihood()
         study.held_out_orders("browseflow", "ubm", "ncm")

@@ -72,7 +72,7 @@ def test_a_top_down_model_cannot(dataset):
     ],
 )
 def test_each_ablation_learns_it_too(dataset, name, bound):
-    assert distance_from_truth(fitted(dataset, name, 6), dataset, 4000) < bound
+    assert distance_from_truth(fitted(dataset, name, 8), dataset, 4000) < bound
 
 
 def test_one_pass_gives_the_true_click_probabilities(flow, dataset):
@@ -85,9 +85,15 @@ def test_one_pass_gives_the_true_click_probabilities(flow, dataset):
     assert beliefs.depth[0] == pytest.approx([0.2, 0.25, 0.45, 0.1], abs=0.02)
 
 
+@pytest.fixture
+def half_trained(dataset):
+    """Still spread over many outcomes."""
+    return fitted(dataset, epochs=1)
+
+
 @torch.inference_mode()
-def test_the_fast_sampler_agrees_with_the_interval_loop(dataset):
-    simulator = fitted(dataset, epochs=1)  # still spread over many outcomes
+def test_the_fast_sampler_agrees_with_the_interval_loop(half_trained, dataset):
+    simulator = half_trained
     network, count = simulator.network, 20_000
     encoding = network.encoders(next(simulator.batches(contexts_of(dataset, FEED), 1)))
     candidates, rng = network.reader.candidates(encoding), np.random.default_rng(0)

@@ -64,7 +64,7 @@ class DenseNetwork(Network):
     def action_logits(
         self, encoding: Encoding, record: Tensor, hidden: Tensor, position: Tensor
     ) -> Tensor:
-        """[m, S, 2 + L] for `hidden` [m, S, D] at `position` [m, S], in the feeds of `record` [m]."""
+        """[m, S, 2 + L] for `hidden` [m, S, D] at `position` [m, S], in feeds `record` [m]."""
         layout = encoding.layout
         plain, by_item, by_distance = self.query(hidden).split([2, self.width, self.width], dim=2)
         items = gather(layout.pad(encoding.items), record)

@@ -22,6 +22,7 @@ from browseflow.schemas.record import SLOT_COUNT
 class MaskedSlotNetwork(DenseNetwork):
     """Only the 2 L + 1 slots that a session can reach are modelled, and the depth slot."""
 
+    defaults = Settings(layers=2)
     reads_unseen_items = True
 
     def __init__(self, featurizer: Featurizer, settings: Settings) -> None:

@@ -21,12 +21,16 @@ from browseflow.schemas.record import SLOT_COUNT
 
 
 class ActionInsertionNetwork(DenseNetwork):
+    defaults = Settings(layers=2)
     reads_unseen_items = True
 
     def __init__(self, featurizer: Featurizer, settings: Settings) -> None:
         super().__init__(featurizer, settings)
         width = settings.width
-        self.length = CountEmbedding(width, SLOT_COUNT + 1)
+        self.length, self.before, self.after = (
+            CountEmbedding(width, SLOT_COUNT + 1) for _ in range(3)
+        )
+        self.following = nn.Linear(width, width)
         self.transformer = Transformer(width, settings.layers, causal=False)
         self.rate_weights = head(width, width, CURVES, [1.5, -1.0, 0.0, -0.5, 0.0])
         self.progress = nn.Linear(CURVES, width)
@@ -78,8 +82,10 @@ class ActionInsertionNetwork(DenseNetwork):
         actions = functional.pad(actions, (1, 0))
         scrolls = gaps.unpad((actions == SCROLL).cumsum(dim=1))
         inputs = self.embed(encoding, gaps.spread(record), gaps.unpad(actions), scrolls)
+        after = gaps.spread(gaps.lengths - 1) - gaps.columns
+        inputs = inputs + self.following(inputs.roll(-1, 0)) * (after > 0)[:, None]
         inputs = inputs + gaps.spread(self.length(gaps.lengths))
-        inputs = inputs - self.length(gaps.spread(gaps.lengths) - gaps.columns) / 2
+        inputs = inputs + self.before(gaps.columns) + self.after(after)
         return self.transformer(inputs, gaps), gaps, scrolls
 
     def _logits(

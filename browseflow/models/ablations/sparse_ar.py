@@ -48,7 +48,7 @@ class NextClickNetwork(SparseNetwork):
 
 
 def _next_logits(reading: Reading) -> Tensor:
-    """[m, 1 + deepest] of stopping, then of each rank. With no `s`, a spare output scores the stop."""
+    """[m, 1 + deepest] of stopping, then of each rank. With no `s`, one of its weights stops."""
     items = reading.weights[:, 0].masked_fill(~reading.valid, -torch.inf)
     stop = reading.visible.mean(reading.weights[:, 1:2])
     return torch.cat([stop, reading.visible.pad(items, -torch.inf)], dim=1)

@@ -127,7 +127,7 @@ class StepwiseNetwork(Network):
     def next_paths(
         self, state: Tensor, items: Tensor, onward: Tensor, rng: np.random.Generator
     ) -> tuple[Tensor, Tensor]:
-        """`onward` [n, paths, 2] weighs staying after a skip and after a click; each path draws one."""
+        """`onward` [n, paths, 2] weighs staying after a skip and after a click. Draw one."""
         weights = onward.sum(dim=2)
         evenly = torch.as_tensor(
             (rng.permutation(PATHS) + rng.random()) / PATHS, device=state.device

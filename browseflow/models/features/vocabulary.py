@@ -69,7 +69,7 @@ class Attribute(BaseModel):
 
 
 def encode_table(attributes: list[Attribute], table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    """Codes [rows, attributes], each attribute in a range of its own, and numbers [rows, numbers]."""
+    """Codes [rows, attributes], each attribute in its own range, and numbers [rows, numbers]."""
     codes = np.zeros((table.num_rows, len(attributes)), np.int32)
     numbers = [np.zeros((table.num_rows, 0), np.float32)]
     first_code = 0

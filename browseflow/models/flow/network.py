@@ -1,4 +1,4 @@
-"""BrowseFlow (Pang et al., arXiv 2610.41374): clicks are inserted as progress s runs from 0 to 1."""
+"""BrowseFlow (Pang et al., arXiv 2610.41374): clicks are inserted as s runs from 0 to 1."""
 
 import numpy as np
 import torch
