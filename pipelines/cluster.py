@@ -43,7 +43,7 @@ def dask_runner(
         import dask
         import distributed
     except ImportError:
-        raise InputError("Scaling out needs Dask: pip install 'browseflow[dask]'") from None
+        raise InputError("Scaling out needs Dask: pip install 'dask[distributed]'") from None
     with ExitStack() as stack:
         if scheduler is None:
             stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
