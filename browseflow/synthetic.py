@@ -75,7 +75,9 @@ def world_settings(source: str, visits: int, seed: int, feed_size: int | None) -
         raise InputError(f"A synthetic log has 1 to {MAX_VISITS:,} visits, not {visits:,}.")
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
-    page = {"page_size": size} if (size := Options(feed_size=feed_size).feed_size) else {}
+    page: dict[str, Any] = (
+        {"page_size": size} if (size := Options(feed_size=feed_size).feed_size) else {}
+    )
     return WorldSettings(
         seed=seed,
         users=-(-visits // VISITS_PER_USER),

@@ -116,7 +116,9 @@ class NeuralSimulator(Simulator):
 
     def _settings(self, fitting: Fitting) -> Settings:
         try:
-            return Settings(**self.network_class.defaults.model_dump() | dict(fitting.settings))
+            return Settings.model_validate(
+                {**dict(self.network_class.defaults), **fitting.settings}
+            )
         except ValidationError as error:
             first, known = error.errors()[0], ", ".join(Settings.model_fields)
             raise InputError(

@@ -101,7 +101,7 @@ def optimise(
 ) -> list[float]:
     """Leave `network` with the averaged weights that validated best; return each round's loss."""
     live, averaged = copy.deepcopy(network).train(), copy.deepcopy(network).eval()
-    groups = [
+    groups: list[dict] = [
         {"params": [value for value in live.parameters() if value.ndim > 1]},
         {"params": [value for value in live.parameters() if value.ndim <= 1], "weight_decay": 0},
     ]
