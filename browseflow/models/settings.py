@@ -9,8 +9,6 @@ class Settings(BaseModel):
     width: int = Field(default=32, ge=32, multiple_of=32)
     layers: int = Field(default=1, ge=1)  # of a Transformer over the feed
     dropout: float = Field(default=0.1, ge=0, lt=1)
-    doubt: float = Field(
-        default=20.0, gt=0
-    )  # expected clicks at which an id is trusted half the time
+    doubt: float = Field(default=20.0, gt=0)  # expected clicks at which an id is half trusted
     learning_rate: float = Field(default=0.007, gt=0)
     weight_decay: float = Field(default=0.4, ge=0)
