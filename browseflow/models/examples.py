@@ -29,6 +29,7 @@ class Examples:
     catalogue: Catalogue
     device: str
     whole_feeds: bool
+    largest_batch: int
 
     @property
     def records(self) -> int:
@@ -37,7 +38,7 @@ class Examples:
     @property
     def batch_size(self) -> int:
         """Small logs get small batches, so that an epoch still has enough steps."""
-        return int(np.clip(self.records // 60, 16, 256))
+        return int(np.clip(self.records // 60, 16, self.largest_batch))
 
     @property
     def has_validation(self) -> bool:

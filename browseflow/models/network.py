@@ -25,6 +25,7 @@ class Beliefs:
 class Network(nn.Module, ABC):
     defaults: ClassVar[Settings] = Settings()
     reads_unseen_items: ClassVar[bool] = False  # training batches then hold whole feeds
+    largest_batch: ClassVar[int] = 256
 
     def __init__(self, featurizer: Featurizer, settings: Settings) -> None:
         super().__init__()

@@ -41,8 +41,8 @@ class NeuralSimulator(Simulator):
         settings, self.device = self._settings(fitting), usable_device(fitting.device)
         self.featurizer, catalogue = Featurizer.fit(dataset)
         self._catalogue: tuple[pa.Table, Catalogue] | None = (dataset.items, catalogue)
-        whole_feeds = self.network_class.reads_unseen_items
-        examples = Examples(dataset, self.featurizer, catalogue, self.device, whole_feeds)
+        needs = self.network_class.reads_unseen_items, self.network_class.largest_batch
+        examples = Examples(dataset, self.featurizer, catalogue, self.device, *needs)
         with torch.random.fork_rng():
             torch.manual_seed(fitting.seed)
             self.network = self.network_class(self.featurizer, settings).to(self.device)

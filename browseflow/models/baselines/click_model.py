@@ -14,6 +14,7 @@ class ClickModel(StepwiseNetwork):
     """A model whose state after a click does not depend on earlier clicks."""
 
     defaults = Settings(learning_rate=0.04, weight_decay=0, doubt=2)
+    largest_batch = 1024  # a step on tables is so cheap that its overhead would be most of it
 
     def __init__(self, featurizer: Featurizer, settings: Settings) -> None:
         super().__init__(featurizer, settings)
