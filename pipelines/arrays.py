@@ -44,8 +44,13 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> Ragged:
 
 def distinct(table: pa.Table, key: str) -> pa.Table:
     """One row for each value of a column, in its order."""
-    keys = table[key].to_numpy()
-    order = np.argsort(keys)
+    keys, rows = table[key].to_numpy(), np.arange(len(table))
+    # Most repeats meet their twin in a small table, which spares the sort most of its rows.
+    slots, holders = keys.astype(np.uint16), np.empty(1 << 16, np.int64)
+    holders[slots] = rows
+    holder = holders[slots]
+    rows = np.flatnonzero((holder == rows) | (keys[holder] != keys))
+    order = rows[np.argsort(keys[rows])]
     return table.take(order[changes(keys[order])])
 
 

@@ -94,6 +94,10 @@ def find(ordered: np.ndarray, value: np.uint64) -> int:
 @numba.njit(cache=True, nogil=True)
 def _find_all(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
     found = np.empty(len(values), np.int32)
+    recent = np.zeros(1 << 16, np.int32)  # by a hash's low bits: most rows show popular items
     for row, value in enumerate(values):
-        found[row] = find(ordered, value)
+        slot = np.uint16(value)
+        if ordered[recent[slot]] != value:
+            recent[slot] = find(ordered, value)
+        found[row] = recent[slot]
     return found

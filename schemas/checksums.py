@@ -17,6 +17,7 @@ from browseflow.schemas.ragged import Ragged
 
 _NULL = np.uint64(0x6E756C6C6E756C6C)
 _BATCH_ROWS = 8192
+_SHORT_TEXT = 40  # bytes
 
 
 def file_checksum(path: Path) -> str:
@@ -52,9 +53,9 @@ def hash_values(array: pa.Array) -> np.ndarray:
         hashes = _hash_fields(len(array), zip(kind.names, array.flatten(), strict=True))
     elif pa.types.is_list(kind):
         lengths = _integers(pc.list_value_length(array))
-        hashes = _hash_lists(Ragged.from_lengths(hash_values(array.flatten()), lengths))
+        hashes = _hash_lists(Ragged.from_lengths(hash_values(array.flatten()), lengths), lengths)
     elif pa.types.is_string(kind):
-        hashes = _hash_lists(_utf8_bytes(array))
+        hashes = _hash_strings(array)
     elif pa.types.is_floating(kind):
         hashes = array.to_numpy(zero_copy_only=False).view(np.uint64)
     else:
@@ -77,12 +78,20 @@ def _hash_fields(rows: int, fields: Iterable[tuple[str, pa.Array]]) -> np.ndarra
     return hashes
 
 
-def _hash_lists(lists: Ragged) -> np.ndarray:
+def _hash_strings(strings: pa.StringArray) -> np.ndarray:
+    text = _utf8_bytes(strings)
+    lengths = text.lengths
+    if lengths.min(initial=_SHORT_TEXT) < (width := lengths.max(initial=0)) <= _SHORT_TEXT:
+        # Zeros add nothing to a sum, and rows of one width are summed four times as fast.
+        text = _utf8_bytes(pc.ascii_rpad(strings, width, "\0"))
+    return _hash_lists(text, lengths)
+
+
+def _hash_lists(lists: Ragged, lengths: np.ndarray) -> np.ndarray:
     """SplitMix64 of a list's length, plus the sum of value j times the odd key j."""
-    lengths = lists.lengths
-    width = lengths.max(initial=0)
+    width = lists.lengths.max(initial=0)
     keys = splitmix64(np.arange(1, width + 1, dtype=np.uint64) << np.uint64(32)) | np.uint64(1)
-    if (lengths == width).all():
+    if (lists.lengths == width).all():
         sums = lists.values.reshape(len(lists), width) @ keys
     else:
         running = np.zeros(len(lists.values) + 1, np.uint64)

@@ -70,9 +70,10 @@ def check_sessions(table: pa.Table, space: OutcomeSpace, item_count: int) -> lis
     table = table.combine_chunks()
     if (nulls := _has_nulls(table)).any():
         return [Violation.of("no_nulls", NO_NULLS, table["session_id"].filter(nulls))]
+    outcomes = Outcomes.from_table(table)
     return [
         Violation.of(name, statement, table["session_id"].filter(rows))
-        for name, (statement, broken) in _rules(space, item_count).items()
+        for name, (statement, broken) in _rules(space, item_count, lambda _: outcomes).items()
         if (rows := broken(table)).any()
     ]
 
@@ -91,7 +92,7 @@ def pandera_schema(space: OutcomeSpace, item_count: int) -> "DataFrameSchema":
         return np.array(len(wrong_columns(table.schema, expected_sessions(table.schema))))
 
     rules: Rules = {"columns": (COLUMNS, has_wrong_columns), "no_nulls": (NO_NULLS, _has_nulls)}
-    rules |= _rules(space, item_count)
+    rules |= _rules(space, item_count, Outcomes.from_table)
     return DataFrameSchema(checks=[check(name, *rule) for name, rule in rules.items()])
 
 
@@ -130,7 +131,7 @@ def _has_nulls(table: pa.Table) -> np.ndarray:
     return nulls
 
 
-def _rules(space: OutcomeSpace, item_count: int) -> Rules:
+def _rules(space: OutcomeSpace, item_count: int, outcomes: Callable[[pa.Table], Outcomes]) -> Rules:
     def lists(table: pa.Table, name: str) -> Ragged:
         return Ragged.from_arrow(table[name])
 
@@ -138,7 +139,7 @@ def _rules(space: OutcomeSpace, item_count: int) -> Rules:
         return pc.list_value_length(table[name]).to_numpy()
 
     def breaks(rule: OutcomeRule, table: pa.Table) -> np.ndarray:
-        return rule.broken(Outcomes.from_table(table), lengths(table, "feed"), space)
+        return rule.broken(outcomes(table), lengths(table, "feed"), space)
 
     context: Rules = {
         "page_from_zero": ("page is 0 or more", lambda t: t["page"].to_numpy() < 0),
