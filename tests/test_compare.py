@@ -81,12 +81,12 @@ def test_the_exported_feeds_are_the_logged_ranking(shop_run, shop, tmp_path, nam
 
 def test_a_trained_model_and_the_truth_prefer_better_rated_items(shop_run, shop):
     def only(rating):
-        rows = export(shop).select(["session_id", "position"])
+        rows = export(shop, "train").select(["session_id", "position"])
         ids = shop.items.filter(pc.field("rating") == rating)["item_id"]
         return rows.append_column("item_id", ids.take(np.arange(len(rows)) % len(ids)))
 
     for model in (shop_run, TrueDistribution.of(shop)):
-        result = compare(model, only("1"), only("5"), shop, k=2)
+        result = compare(model, only("1"), only("5"), shop, "train", k=2, records=200)
         assert result.winners["clicks"] == "b"
         assert result.outside_training["b"]["not_served_to_record"] > 0.9
 

@@ -45,7 +45,7 @@ class Row:
     same: bool | None  # whether the answers agree; None where the sides do different jobs
 
 
-def command(program: str, *arguments: object, repeats: int = 1) -> Measured:
+def command(program: str, *arguments: object, repeats: int = 1, worst_exit: int = 0) -> Measured:
     """A whole process, at its fastest. `program` is `python`, `bf` or `bf-data`."""
     executable = sys.executable if program == "python" else Path(sys.executable).with_name(program)
     found = []
@@ -54,7 +54,7 @@ def command(program: str, *arguments: object, repeats: int = 1) -> Measured:
             usage = Path(folder) / "usage.json"
             launch = [sys.executable, "-S", "-c", _LAUNCHER, usage, executable, *arguments]
             done = subprocess.run(list(map(str, launch)), capture_output=True, text=True)
-            if done.returncode:
+            if not 0 <= done.returncode <= worst_exit:
                 sys.exit(f"{program} {' '.join(map(str, arguments))} failed:\n{done.stderr}")
             found.append(Measured(*json.loads(usage.read_bytes()), done.stdout))
     return min(found, key=lambda measured: measured.seconds)

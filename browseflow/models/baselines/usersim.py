@@ -18,7 +18,7 @@ from browseflow.models.nn.embedding import Embedding
 from browseflow.models.nn.layers import FeedbackCell, fold, head, mlp
 from browseflow.models.settings import Settings
 
-ADVERSARIAL_WEIGHT = 0.1
+ADVERSARIAL_WEIGHT = 0.01  # at 0.1 the game overwhelms the responses on a large log
 
 
 class UserSimNetwork(StepwiseNetwork):
