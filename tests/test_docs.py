@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from browseflow.cli.apps import data_app, model_app
@@ -74,3 +75,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "bf" in p.read_text()], ids=lambda p: p.name)
+def test_commands_and_their_options_exist(page):
+    programs = {"bf": get_command(model_app), "bf-data": get_command(data_app)}
+    text = page.read_text().replace("\\\n", " ")
+    for program, name, rest in re.findall(r"(?<![\w/-])(bf|bf-data) ([a-z]+)([^`#\n]*)", text):
+        known = {option for each in programs[program].commands[name].params for option in each.opts}
+        if "--runner" not in rest:  # the options after it are Beam's
+            assert set(re.findall(r"--[\w-]+", rest)) <= known, rest

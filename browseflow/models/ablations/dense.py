@@ -23,7 +23,7 @@ def to_actions(lists: ClickLists, width: int) -> Tensor:
     """[m, width] A user who goes on to the next page scrolls once more."""
     slots = torch.arange(width + 1, device=lists.depth.device)
     actions = (slots < (lists.depth + lists.counts + lists.continues)[:, None]).long()
-    places = torch.where(lists.present, lists.positions + slots[: lists.ranks.shape[1]], width)
+    places = torch.where(lists.present, lists.positions + lists.present.cumsum(dim=1) - 1, width)
     return actions.scatter(1, places.clamp(max=width), lists.ranks + 1)[:, :width]
 
 
