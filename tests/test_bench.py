@@ -3,6 +3,7 @@ import re
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ from browseflow import bench as bench_module
 from browseflow import bench_store
 from browseflow.bench import bench
 from browseflow.evaluation import evaluate
+from browseflow.metrics.estimate import Estimate
+from browseflow.metrics.standings import standings
 from browseflow.models.resample import Resample
+from browseflow.models.simulator import Fitting
 from browseflow.schemas.errors import InputError
 from browseflow.synthetic import build_synthetic
 from tests.made_samples import random_dataset, sample_rows
@@ -155,3 +159,15 @@ def test_bench_command(cli, dataset, mine, tmp_path):
     assert re.search(r"mine:RankRates +\* 0\.\d{5}", done.stdout)
     assert "mine:RankRates" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert (tmp_path / "scores.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_rounding_noise_names_no_best(dataset):
+    simulator = Resample()
+    simulator.fit(dataset, Fitting())
+    scores = evaluate(simulator, dataset, k=2)
+    rows = {
+        name: replace(scores, metrics=scores.metrics | {"depth_log_loss": Estimate(loss)})
+        for name, loss in (("exact", 0.0), ("rounded", 8e-8))
+    }
+    assert "depth_log_loss" not in standings(rows)
+    assert "energy_score" in standings(rows)

@@ -17,6 +17,7 @@ LOWER_IS_BETTER = (
     "perplexity",
 )
 HIGHER_IS_BETTER = ("auc", "auc_sampled")
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ def standings(rows: Mapping[str, Evaluation], event: str | None = None) -> dict[
             for name, table in tables.items()
             if key in table and (value := table[key].value) is not None and not rows[name].is_truth
         }
-        if len(values) > 1 and any(values.values()):  # all are 0 where the depth is assumed
+        # Where the depth is assumed, its scores are all 0 but for rounding.
+        if len(values) > 1 and max(map(abs, values.values())) > ROUNDING:
             best = min(values, key=values.__getitem__)
             differences = {name: table[key] - tables[best][key] for name, table in tables.items()}
             tied = [name for name in values if name != best and differences[name].holds_zero]

@@ -77,8 +77,8 @@ def walk(
         for turn, (rank, attention) in enumerate(turns):
             kind, worth = category[rank, everyone], value[rank, everyone]
             logit = eagerness + worth + interest[kind, everyone] - 0.12 * np.log1p(step)
-            chance: np.ndarray = attention * _sigmoid(logit) * ~clicked[rank, everyone]
-            draw = rng.random(count)
+            chance = attention * _sigmoid(logit) * ~clicked[rank, everyone]
+            draw: np.ndarray = rng.random((count,))
             hit = np.flatnonzero(draw < chance)
             # The same draw, rescaled, settles what follows the click.
             second, third = follow_up_chances(worth[hit])
