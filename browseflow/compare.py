@@ -100,6 +100,10 @@ def compare(
         notes.append(
             "One run: model error is not included in the intervals. Add other seeds' runs."
         )
+    notes.append(
+        "No interval holds an error that all runs share, and that is usually the largest. Trust "
+        "the direction of a difference more than its size."
+    )
     if len(events) > 1 and not all(simulator.generates_events for simulator in simulators):
         notes.append("A model here does not tell events apart, so only clicks are compared.")
     if not dataset.manifest.outcome_space.depth_varies:

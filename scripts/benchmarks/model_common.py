@@ -1,9 +1,9 @@
-"""A dataset with filled feeds of 200, and a run on it, made once for the model benchmarks."""
+"""A dataset with filled feeds, and a run on it, made once for the model benchmarks."""
 
 from pathlib import Path
 
 
-def filled_run(scratch: Path, scale: float) -> Path:
+def filled_run(scratch: Path, scale: float, feed_size: int = 200) -> Path:
     import pyarrow.compute as pc
     import pyarrow.csv
 
@@ -13,7 +13,7 @@ def filled_run(scratch: Path, scale: float) -> Path:
     from browseflow.world.raw_logs import ITEM_ATTRIBUTES, PROFILE_ATTRIBUTES
 
     visits = max(int(10_000 * scale), 200)
-    folder = scratch / f"filled-{visits}"
+    folder = scratch / f"filled-{visits}-{feed_size}"
     if not (folder / "run").exists():
         raw = write_log("custom", visits, folder / "raw")
         seen = pyarrow.csv.read_csv(raw / "log.csv").filter(pc.field("seen") == 1)
@@ -22,7 +22,7 @@ def filled_run(scratch: Path, scale: float) -> Path:
             seen.drop_columns("seen"),
             folder / "dataset",
             rows="seen",
-            feed_size=200,
+            feed_size=feed_size,
             items=raw / "items.csv",
             users=raw / "users.csv",
             item_attributes=ITEM_ATTRIBUTES,

@@ -24,11 +24,14 @@ def first_pages(folder: Path, batched: bool) -> Callable[[], np.ndarray]:
 
 
 def rows(scratch: Path, scale: float) -> Iterator[Row]:
-    run = filled_run(scratch, scale)
+    return (row(filled_run(scratch, scale, size), size) for size in (20, 50, 200))
+
+
+def row(run: Path, page_size: int) -> Row:
     together, singly = call(first_pages, run, True), call(first_pages, run, False, repeats=1)
     error = np.hypot(together.answer.std(), singly.answer.std()) / (USERS * ROUNDS) ** 0.5
-    yield Row(
-        f"Live loop, {ROUNDS} pages of 200 for each of {USERS} users",
+    return Row(
+        f"Live loop, {ROUNDS} pages of {page_size} for each of {USERS} users",
         "One user at a time",
         together,
         singly,
