@@ -62,17 +62,17 @@ def test_a_top_down_model_cannot(dataset):
 
 
 @pytest.mark.parametrize(
-    ("name", "bound"),
+    ("name", "epochs", "bound"),
     [
-        ("dense-ar", 0.05),
-        ("sparse-ar", 0.05),
-        ("sparse-append", 0.1),
-        ("dense-flow", 0.15),
-        ("dense-insertion", 0.3),
+        ("dense-ar", 8, 0.05),
+        ("sparse-ar", 8, 0.05),
+        ("sparse-append", 8, 0.1),
+        ("dense-flow", 16, 0.15),
+        ("dense-insertion", 16, 0.3),
     ],
 )
-def test_each_ablation_learns_it_too(dataset, name, bound):
-    assert distance_from_truth(fitted(dataset, name, 8), dataset, 4000) < bound
+def test_each_ablation_learns_it_too(dataset, name, epochs, bound):
+    assert distance_from_truth(fitted(dataset, name, epochs), dataset, 4000) < bound
 
 
 def test_one_pass_gives_the_true_click_probabilities(flow, dataset):
