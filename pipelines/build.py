@@ -1,24 +1,27 @@
 """A raw log to a validated dataset, in three passes over buckets of users."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 from pydantic import JsonValue
 
 from browseflow.dataset_cards.card import write_card
-from browseflow.pipelines.catalogue import list_items
+from browseflow.pipelines.catalogue import find, list_items
 from browseflow.pipelines.cluster import dask_runner
 from browseflow.pipelines.finishing import finish
 from browseflow.pipelines.ingest import ingest
 from browseflow.pipelines.job import Job, Tally
+from browseflow.pipelines.log import Log
 from browseflow.pipelines.options import BYTES, Options, quantity
 from browseflow.pipelines.ordering import CLASH
 from browseflow.pipelines.plan import Plan, make_plan
 from browseflow.pipelines.reading import TableSource
-from browseflow.pipelines.runner import Runner
+from browseflow.pipelines.runner import Runner, import_beam
 from browseflow.pipelines.sharding import input_files, make_job, on_disk
 from browseflow.pipelines.sources.registry import default_out, open_log
 from browseflow.pipelines.summary import checksums, describe, left_out, world_behind
@@ -76,10 +79,7 @@ def build(
 
     with workspace(target) as folder:
         log = on_disk(log, folder)
-        sums = {
-            name: checksums([file.path for file in files])
-            for name, files in input_files(log).items()
-        }
+        sums = _input_checksums(log)
         order = {name: list(files.items()) for name, files in sums.items()}
         identity = [version("browseflow"), source, log.layout, options.for_manifest(), order]
         job = make_job(
@@ -93,6 +93,16 @@ def build(
         write_card(job.dataset, manifest)
         publish(job, target)
     return Dataset.open(target)
+
+
+def _input_checksums(log: Log) -> dict[str, dict[str, str]]:
+    tables = input_files(log)
+    with ThreadPoolExecutor(1) as thread:
+        sums = thread.map(checksums, ([file.path for file in files] for files in tables.values()))
+        # Meanwhile load Beam, and numba by way of one kernel, while the other cores are idle.
+        import_beam()
+        find(np.zeros(1, np.uint64), np.uint64(0))
+        return dict(zip(tables, sums, strict=True))
 
 
 def _run_passes(job: Job, runner: Runner, options: Options, memory: int) -> tuple[Plan, Tally]:

@@ -53,6 +53,7 @@ class CsvFile(File):
                     ),
                     pyarrow.csv.ParseOptions(
                         delimiter=self.separator,
+                        quote_char=self.span is None and '"',  # a piece has no quotes
                         newlines_in_values=self.span is None,
                         ignore_empty_lines=False,  # so that rows count lines
                         invalid_row_handler=skip_if_blank,

@@ -15,7 +15,12 @@ Tally = Counter[str]
 LEFT_OUT = "left out: "
 
 # On lists of integers, these write twice as fast as the defaults, and smaller files.
-PARQUET = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+PARQUET = {
+    "compression": "zstd",
+    "use_dictionary": False,
+    "write_statistics": False,
+    "write_batch_size": 1 << 16,
+}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -108,17 +109,19 @@ class Runner:
         pipeline(stage, elements, self.flags).run().wait_until_finish()
 
 
-def pipeline(stage: Stage, elements: list[list[int]], flags: Sequence[str]) -> Any:
+def import_beam() -> Any:
     # On import, Beam warns of cloud libraries that we do not use, through the root logger.
     logging.root.addHandler(quiet := logging.NullHandler())
     try:
-        import apache_beam as beam
-        from apache_beam.options.pipeline_options import PipelineOptions
+        return import_module("apache_beam")
     finally:
         logging.root.removeHandler(quiet)
 
+
+def pipeline(stage: Stage, elements: list[list[int]], flags: Sequence[str]) -> Any:
+    beam = import_beam()
     try:
-        graph = beam.Pipeline(options=PipelineOptions(list(flags)))
+        graph = beam.Pipeline(argv=list(flags))
     except (ValueError, ImportError) as error:
         raise InputError(f"Beam refuses its options: {error}") from error
     _ = graph | beam.Create(elements) | stage.name >> beam.Map(stage.__call__)

@@ -22,8 +22,11 @@ _SHORT_TEXT = 40  # bytes
 
 def file_checksum(path: Path) -> str:
     """SHA-256, as `sha256sum` prints it."""
+    digest = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(1 << 24):  # large, as each block waits its turn for the GIL
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def row_digest(table: pa.Table) -> int:
