@@ -24,8 +24,6 @@ AUXILIARY_WEIGHT = 0.1
 class InterestEvolutionNetwork(StepwiseNetwork):
     """The state is the number of clicks so far, which only the leave head reads."""
 
-    defaults = Settings(learning_rate=0.01, doubt=5, dropout=0, weight_decay=0.1)
-
     def __init__(self, featurizer: Featurizer, settings: Settings) -> None:
         super().__init__(featurizer, settings)
         width, interest = settings.width, INTEREST_WIDTH
