@@ -6,7 +6,7 @@ from rich.table import Table
 from browseflow.compare import Comparison
 from browseflow.metrics.estimate import Estimate
 from browseflow.schemas.text import printable
-from browseflow.terminal import results
+from browseflow.terminal import print_whole, results
 
 
 def print_comparison(comparison: Comparison, truth: Comparison | None = None) -> None:
@@ -26,13 +26,13 @@ def print_comparison(comparison: Comparison, truth: Comparison | None = None) ->
         true = [f"{truth.differences[key].value:+.4f}"] if truth else []
         winner = comparison.winners[key] or "none"
         table.add_row(printable(key), *sides, _with_interval(difference), *true, winner)
-    results.print(table)
+    print_whole(table)
 
     outside = comparison.outside_training
     table = _table("Rows outside the training data", ["a", "b"])
     for way in outside["a"]:
         table.add_row(way.replace("_", " "), *(f"{outside[side][way]:.1%}" for side in "ab"))
-    results.print(table)
+    print_whole(table)
     for note in comparison.notes:
         _say(note)
 
@@ -40,7 +40,7 @@ def print_comparison(comparison: Comparison, truth: Comparison | None = None) ->
 def _table(first: str, headers: list[str]) -> Table:
     table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for header in headers:
-        table.add_column(header, justify="right", overflow="fold")
+        table.add_column(header, justify="right")
     return table
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from browseflow.report.sheets import LEADS, Cell, Rows, Sheet, describe, remarks, sheets
 from browseflow.schemas.text import printable
-from browseflow.terminal import results
+from browseflow.terminal import print_whole, results
 
 
 def print_scores(rows: Rows, skipped: Mapping[str, str] | None = None) -> None:
@@ -24,7 +24,7 @@ def print_scores(rows: Rows, skipped: Mapping[str, str] | None = None) -> None:
     for sheet in shown:
         results.print()
         results.print(printable(sheet.title), style="bold", soft_wrap=True)
-        results.print(_rich(sheet), crop=False)
+        print_whole(_rich(sheet))
         for note in sheet.notes:
             say(note)
     if any(cell.leads for sheet in shown for row in sheet.rows for cell in row):
@@ -67,8 +67,6 @@ def _rich(sheet: Sheet) -> Table:
             for cell in row
         ]
         table.add_row(*(Text(text.rstrip()) for text in texts))
-    # A figure that is cut short is worse than a line that wraps.
-    table.width = results.measure(table, options=results.options.update(width=10_000)).maximum
     return table
 
 
