@@ -81,7 +81,7 @@ def test_links_lead_somewhere(page):
 def test_commands_and_their_options_exist(page):
     programs = {"bf": get_command(model_app), "bf-data": get_command(data_app)}
     text = page.read_text().replace("\\\n", " ")
-    for program, name, rest in re.findall(r"(?<![\w/-])(bf|bf-data) ([a-z]+)([^`#\n]*)", text):
+    for program, name, rest in re.findall(r"(?<![\w/-])(bf|bf-data) ([a-z]+)([^`#&\n]*)", text):
         known = {option for each in programs[program].commands[name].params for option in each.opts}
         if "--runner" not in rest:  # the options after it are Beam's
             assert set(re.findall(r"--[\w-]+", rest)) <= known, rest
