@@ -92,9 +92,10 @@ def _hash_strings(strings: pa.StringArray) -> np.ndarray:
 
 def _hash_lists(lists: Ragged, lengths: np.ndarray) -> np.ndarray:
     """SplitMix64 of a list's length, plus the sum of value j times the odd key j."""
-    width = lists.lengths.max(initial=0)
+    stored = lists.lengths  # longer than `lengths` where the lists are padded with zeros
+    width = stored.max(initial=0)
     keys = splitmix64(np.arange(1, width + 1, dtype=np.uint64) << np.uint64(32)) | np.uint64(1)
-    if (lists.lengths == width).all():
+    if (stored == width).all():
         sums = lists.values.reshape(len(lists), width) @ keys
     else:
         running = np.zeros(len(lists.values) + 1, np.uint64)

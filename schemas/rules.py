@@ -70,11 +70,16 @@ def check_sessions(table: pa.Table, space: OutcomeSpace, item_count: int) -> lis
     table = table.combine_chunks()
     if (nulls := _has_nulls(table)).any():
         return [Violation.of("no_nulls", NO_NULLS, table["session_id"].filter(nulls))]
-    outcomes = Outcomes.from_table(table)
-    return [
-        Violation.of(name, statement, table["session_id"].filter(rows))
-        for name, (statement, broken) in _rules(space, item_count, lambda _: outcomes).items()
+    ids = table["session_id"]
+    of_contexts = [
+        Violation.of(name, statement, ids.filter(rows))
+        for name, (statement, broken) in _context_rules(item_count).items()
         if (rows := broken(table)).any()
+    ]
+    masks = outcome_violations(Outcomes.from_table(table), _lengths(table, "feed"), space)
+    return of_contexts + [
+        Violation.of(name, OUTCOME_RULES[name].statement, ids.filter(rows))
+        for name, rows in masks.items()
     ]
 
 
@@ -91,8 +96,16 @@ def pandera_schema(space: OutcomeSpace, item_count: int) -> "DataFrameSchema":
     def has_wrong_columns(table: pa.Table) -> np.ndarray:
         return np.array(len(wrong_columns(table.schema, expected_sessions(table.schema))))
 
+    def breaks(rule: OutcomeRule, table: pa.Table) -> np.ndarray:
+        return rule.broken(Outcomes.from_table(table), _lengths(table, "feed"), space)
+
     rules: Rules = {"columns": (COLUMNS, has_wrong_columns), "no_nulls": (NO_NULLS, _has_nulls)}
-    rules |= _rules(space, item_count, Outcomes.from_table)
+    rules |= _context_rules(item_count)
+    rules |= {
+        name: (rule.statement, partial(breaks, rule))
+        for name, rule in OUTCOME_RULES.items()
+        if rule.applies(space)
+    }
     return DataFrameSchema(checks=[check(name, *rule) for name, rule in rules.items()])
 
 
@@ -131,21 +144,19 @@ def _has_nulls(table: pa.Table) -> np.ndarray:
     return nulls
 
 
-def _rules(space: OutcomeSpace, item_count: int, outcomes: Callable[[pa.Table], Outcomes]) -> Rules:
+def _lengths(table: pa.Table, name: str) -> np.ndarray:
+    return pc.list_value_length(table[name]).to_numpy()
+
+
+def _context_rules(item_count: int) -> Rules:
     def lists(table: pa.Table, name: str) -> Ragged:
         return Ragged.from_arrow(table[name])
 
-    def lengths(table: pa.Table, name: str) -> np.ndarray:
-        return pc.list_value_length(table[name]).to_numpy()
-
-    def breaks(rule: OutcomeRule, table: pa.Table) -> np.ndarray:
-        return rule.broken(outcomes(table), lengths(table, "feed"), space)
-
-    context: Rules = {
+    return {
         "page_from_zero": ("page is 0 or more", lambda t: t["page"].to_numpy() < 0),
         "feed_length": (
             f"a feed has 1 to {MAX_FEED} items",
-            lambda t: (lengths(t, "feed") < 1) | (lengths(t, "feed") > MAX_FEED),
+            lambda t: (_lengths(t, "feed") < 1) | (_lengths(t, "feed") > MAX_FEED),
         ),
         "feed_items_known": (
             "a feed holds item_index values of the items table",
@@ -158,13 +169,13 @@ def _rules(space: OutcomeSpace, item_count: int, outcomes: Callable[[pa.Table], 
         "history_length": (
             f"history has at most {HISTORY_ITEMS} items and {HISTORY_RECORDS} records",
             lambda t: (
-                (lengths(t, "history_items") > HISTORY_ITEMS)
-                | (lengths(t, "history_depths") > HISTORY_RECORDS)
+                (_lengths(t, "history_items") > HISTORY_ITEMS)
+                | (_lengths(t, "history_depths") > HISTORY_RECORDS)
             ),
         ),
         "history_lists_align": (
             "history_depths and history_clicks have one length",
-            lambda t: lengths(t, "history_depths") != lengths(t, "history_clicks"),
+            lambda t: _lengths(t, "history_depths") != _lengths(t, "history_clicks"),
         ),
         "history_outcomes": (
             f"an earlier record has a depth from 1 to {MAX_FEED}, and from 0 to that many clicks",
@@ -174,9 +185,4 @@ def _rules(space: OutcomeSpace, item_count: int, outcomes: Callable[[pa.Table], 
                 lists(t, "history_clicks"),
             ),
         ),
-    }
-    return context | {
-        name: (rule.statement, partial(breaks, rule))
-        for name, rule in OUTCOME_RULES.items()
-        if rule.applies(space)
     }
