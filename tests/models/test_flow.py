@@ -68,7 +68,7 @@ def test_a_top_down_model_cannot(dataset):
         ("sparse-ar", 8, 0.05),
         ("sparse-append", 8, 0.1),
         ("dense-flow", 16, 0.15),
-        ("dense-insertion", 16, 0.3),
+        ("dense-insertion", 8, 0.3),
     ],
 )
 def test_each_ablation_learns_it_too(dataset, name, epochs, bound):
